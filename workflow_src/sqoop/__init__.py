@@ -1,0 +1,20 @@
+"""SQOOP: the data, models and study of Bahdanau et al. (ICLR 2019)."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sqoop.data.drawing import load_dataset
+    from sqoop.models import build_model
+
+__all__ = ["build_model", "load_dataset"]
+__version__ = "0.1.0"
+
+_HOMES = {"build_model": "sqoop.models", "load_dataset": "sqoop.data.drawing"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that planning a study never pays for importing torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sqoop' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,20 @@
+"""The errors that reach users as one plain message."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SqoopError(Exception):
+    """A problem the user can fix. The message names the cause and the fix."""
+
+
+class DamagedFileError(SqoopError):
+    """A stored file is cut short, altered or not of the expected kind."""
+
+
+def suggest(word: object, valid: Iterable[object]) -> str:
+    """Name the valid word nearest to `word`, if one is near, and list them all."""
+    names = [str(name) for name in valid]
+    near = get_close_matches(str(word).lower(), names, n=1)
+    hint = f"Did you mean {near[0]!r}? " if near else ""
+    return f"{hint}Valid: {', '.join(names) or 'none'}."

@@ -1,0 +1,128 @@
+"""Versioned files, written whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from sqoop.errors import DamagedFileError, SqoopError
+
+Json = dict[str, Any]
+Array = NDArray[Any]
+
+VERSIONS = {
+    "dataset": 1,
+    "dataset-record": 1,
+    "checkpoint": 1,
+    "run-record": 1,
+    "evaluation": 1,
+    "progress": 1,
+    "job": 1,
+    "study": 1,
+}
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    """Replace `path`. A crash or a full disk leaves the earlier file as it was."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise SqoopError(
+            f"Cannot write {path}: {error.strerror}. Nothing already saved was lost. "
+            "Free some space or correct the path, then run the same command again."
+        ) from error
+
+
+def digest(value: object) -> str:
+    """SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def array_digest(arrays: Mapping[str, Array]) -> str:
+    """SHA-256 of the arrays' names, types, shapes and values."""
+    sha = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        sha.update(f"{name} {array.dtype} {array.shape}".encode())
+        sha.update(array.tobytes())
+    return sha.hexdigest()
+
+
+def to_json(kind: str, content: Json) -> str:
+    stamped = content | {"format": f"sqoop-{kind}", "version": VERSIONS[kind]}
+    return json.dumps(stamped, sort_keys=True, allow_nan=False) + "\n"
+
+
+def from_json(kind: str, text: str | bytes, where: object) -> Json:
+    try:
+        content = json.loads(text)
+    except ValueError as error:
+        raise DamagedFileError(
+            f"{where} is cut short or is not a sqoop {kind} ({error}). Restore or remove it."
+        ) from error
+    if not isinstance(content, dict) or content.get("format") != f"sqoop-{kind}":
+        raise DamagedFileError(f"{where} is not a sqoop {kind}. Check the path.")
+    if content.get("version") != VERSIONS[kind]:
+        raise SqoopError(
+            f"{where} has format version {content.get('version')}, and this release reads "
+            f"version {VERSIONS[kind]}. Upgrade sqoop."
+        )
+    return content
+
+
+def write_json(path: Path, kind: str, content: Json) -> None:
+    write_atomically(path, to_json(kind, content))
+
+
+def read_json(path: Path, kind: str) -> Json:
+    _require_file(path, kind)
+    return from_json(kind, path.read_bytes(), path)
+
+
+def write_arrays(path: Path, kind: str, header: Json, arrays: Mapping[str, Array]) -> None:
+    packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    # One metadata key: safetensors writes several in an order that varies between processes.
+    metadata = {"sqoop": to_json(kind, header | {"checksum": array_digest(packed)})}
+    write_atomically(path, safetensors.numpy.save(packed, metadata))
+
+
+def read_arrays(path: Path, kind: str) -> tuple[Json, dict[str, Array]]:
+    _require_file(path, kind)
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = from_json(kind, (file.metadata() or {}).get("sqoop", "{}"), path)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise DamagedFileError(
+            f"{path} is cut short or is not a sqoop {kind} ({error}). Restore or remove it."
+        ) from error
+    if array_digest(arrays) != header["checksum"]:
+        raise DamagedFileError(f"{path} does not match its checksum. Restore or remove it.")
+    return header, arrays
+
+
+def _require_file(path: Path, kind: str) -> None:
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "does not exist"
+        raise SqoopError(f"{path} {cause}. Name a sqoop {kind} file.")

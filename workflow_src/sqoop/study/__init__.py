@@ -1,0 +1,1 @@
+"""Settings, their validation, and the grid: outputs -> cells -> runs. No torch."""

@@ -1,0 +1,133 @@
+"""Resolve a study's `data`, `training`, `every_model`, `models` and `variants` into cells.
+
+Later wins: the frozen defaults, the study-wide sections, the model's own section, the variant.
+"""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sqoop.errors import suggest
+from sqoop.storage import Json
+from sqoop.study.catalogue import MODELS
+from sqoop.study.fields import Field, fields_of, is_null, mapping, read_section, refuse
+from sqoop.study.runs import Cell, ModelSettings
+from sqoop.study.settings import DataSettings, TrainingSettings
+from sqoop.study.sources import content_digest
+
+OWN = "own"  # in a list of models: all those that the study itself defines
+_ANY_OPTION = {key: field for spec in MODELS.values() for key, field in spec.options.items()}
+_TRAINING = fields_of(TrainingSettings)
+
+
+@dataclass(frozen=True)
+class Variant:
+    options: Json
+    training: Json
+
+
+class CellFactory:
+    def __init__(self, raw: Json) -> None:
+        data_fields = fields_of(DataSettings) | {"source": Field("")}
+        self.data = DataSettings(**read_section(raw.get("data"), data_fields, "data"))
+        self.training = read_section(raw.get("training"), _TRAINING, "training")
+        shared = read_section(raw.get("every_model"), _ANY_OPTION, "every_model")
+        sections = mapping(raw.get("models"), "models")
+        self.models: dict[str, tuple[ModelSettings, Json]] = {}
+        for name in dict.fromkeys([*MODELS, *sections]):
+            self.models[name] = _read_model(name, sections.get(name), shared)
+        self.variants = {"": Variant({}, {}), "default": Variant({}, {})} | {
+            name: _read_variant(section, f"variants.{name}")
+            for name, section in mapping(raw.get("variants"), "variants").items()
+        }
+        self._datasets: dict[int, DataSettings] = {}
+
+    @property
+    def own_models(self) -> list[str]:
+        return [name for name in self.models if name not in MODELS]
+
+    def cell(self, name: str, rhs: int, p0: float | None, variant: str, path: str) -> Cell:
+        model, training = self.models[name]
+        change = self.variants[variant]
+        options = dict(change.options) | ({} if p0 is None else {"p0": p0})
+        for key in options:
+            if key not in model.options:
+                where = f"{path}.p0" if key == "p0" else f"variants.{variant}.{key}"
+                refuse(where, f"{name} has no such option. {suggest(key, model.options)}")
+        if model.own_class:
+            options = {k: _own_value(v, f"variants.{variant}.{k}") for k, v in options.items()}
+        else:
+            options = read_section(options, MODELS[name].options, f"variants.{variant}")
+        model = replace(model, options=model.options | options)
+        data = self._dataset(rhs, f"{path}.rhs")
+        model.check(data.image_size)
+        changes = self.training | training | change.training
+        return Cell(data, model, replace(model.default_training, **changes))
+
+    def _dataset(self, rhs: int, path: str) -> DataSettings:
+        if rhs not in self._datasets:
+            data = replace(self.data, rhs=rhs)
+            data.check(path)
+            self._datasets[rhs] = _identify(data) if data.source else data
+        return self._datasets[rhs]
+
+
+def _identify(data: DataSettings) -> DataSettings:
+    for key in data.changes.keys() - {"rhs"}:
+        refuse(f"data.{key}", "has no effect on a dataset read from data.source. Remove one.")
+    source = Path(data.source.replace("{rhs}", str(data.rhs)))
+    if not source.exists():
+        refuse("data.source", f"{source} does not exist. Name a dataset file or a released folder.")
+    return replace(data, source=str(source), source_digest=content_digest(source))
+
+
+def _read_model(name: str, raw: object, shared: Json) -> tuple[ModelSettings, Json]:
+    path = f"models.{name}"
+    section = mapping(raw, path)
+    training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
+    if name not in MODELS:
+        return _read_own_model(name, section, path), training
+    spec = MODELS[name]
+    mapping(section, path, [*spec.options, "training"])
+    inherited = {key: value for key, value in shared.items() if key in spec.options}
+    return ModelSettings.of(name, inherited | section, path), training
+
+
+def _read_own_model(name: str, section: Json, path: str) -> ModelSettings:
+    if "class" not in section:
+        refuse(path, f"unknown model. {suggest(name, MODELS)} A model of your own needs `class`.")
+    if name == OWN or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
+        refuse(path, f"a name has up to 40 letters, digits, - and _, and is not {OWN!r}.")
+    target = Field("").read(section.pop("class"), f"{path}.class")
+    module, _, cls = target.rpartition(":" if ":" in target else ".")
+    if not all(word.isidentifier() for word in [*module.split("."), cls]):
+        refuse(f"{path}.class", f"expected module:Class, got {target!r}.")
+    revision = Field(1, 1).read(section.pop("revision", 1), f"{path}.revision")
+    folder = Field("").read(section.pop("folder", ""), f"{path}.folder")
+    options = {key: _own_value(value, f"{path}.{key}") for key, value in section.items()}
+    return ModelSettings(name, options, revision, f"{module}:{cls}", folder)
+
+
+def _read_variant(raw: object, path: str) -> Variant:
+    section = mapping(raw, path)
+    training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
+    return Variant(section, training)
+
+
+def _own_value(value: Any, path: str, nested: bool = False) -> object:
+    """An option of a user's model. Text that spells a number or a truth value becomes one."""
+    if isinstance(value, list | tuple) and not nested:
+        return tuple(_own_value(entry, path, nested=True) for entry in value)
+    if isinstance(value, str):
+        value = None if is_null(value) else {"true": True, "false": False}.get(value.lower(), value)
+    for number in (int, float):
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = number(value)
+    infinite = isinstance(value, float) and not math.isfinite(value)
+    if infinite or not isinstance(value, str | int | float | None):
+        refuse(path, "expected text, a finite number, true or false, or a list of those.")
+    return value

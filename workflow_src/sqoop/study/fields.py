@@ -1,0 +1,128 @@
+"""Typed settings: read one value or one section, or say at which key it is wrong.
+
+Every type also reads its spelling as text, because Snakemake hands over nested `--config` values
+as strings and YAML reads `1e-4` as one.
+"""
+
+import dataclasses
+import math
+import reprlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from sqoop.errors import SqoopError, suggest
+
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def refuse(path: str, problem: str) -> NoReturn:
+    raise SqoopError(f"{path}: {problem}")
+
+
+def join(path: str, key: object) -> str:
+    return f"{path}.{key}" if path else str(key)
+
+
+def is_null(value: object) -> bool:
+    return value is None or value in ("", "null", "~")
+
+
+def as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A setting's default, which also gives its type, and the values it may take."""
+
+    default: Any
+    low: float = 0
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+    exclusive: bool = False  # the bounds themselves are refused
+
+    def read(self, value: object, path: str) -> Any:
+        shown = reprlib.repr(value)
+        if isinstance(self.default, tuple):
+            item = dataclasses.replace(self, default=0)
+            return tuple(sorted({item.read(entry, path) for entry in as_list(value)}))
+        if isinstance(self.default, bool):
+            if not isinstance(value, str | int) or str(value).lower() not in _TRUTHS:
+                refuse(path, f"expected true or false, got {shown}.")
+            return _TRUTHS[str(value).lower()]
+        if isinstance(self.default, str):
+            if isinstance(value, bool) or not isinstance(value, str | int | float):
+                refuse(path, f"expected text, got {shown}.")
+            return pick(value, self.choices, path) if self.choices else str(value)
+        return self._read_number(value, path, shown)
+
+    def _read_number(self, value: Any, path: str, shown: str) -> float:
+        whole = isinstance(self.default, int)
+        try:
+            number = math.nan if isinstance(value, bool) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            number = math.nan
+        if not math.isfinite(number) or (whole and not number.is_integer()):
+            refuse(path, f"expected {'a whole number' if whole else 'a number'}, got {shown}.")
+        if self.exclusive and not self.low < number < self.high:
+            refuse(path, f"must lie strictly between {self.low:,} and {self.high:,}, got {shown}.")
+        if number < self.low:
+            refuse(path, f"must be at least {self.low:,}, got {shown}.")
+        if number > self.high:
+            refuse(path, f"must be at most {self.high:,}, got {shown}.")
+        return int(number) if whole else number
+
+
+def pick(word: object, valid: Iterable[str], path: str) -> str:
+    """The entry of `valid` that `word` spells, in any case and with `-`, `_` or space."""
+
+    def plain(text: object) -> str:
+        return "".join(c for c in str(text).casefold() if c not in "-_ ")
+
+    names = list(valid)
+    if isinstance(word, str | int | float):
+        for name in sorted(names, key=lambda name: name != word):
+            if plain(name) == plain(word):
+                return name
+    shown = reprlib.repr(word)
+    refuse(path, f"unknown value {shown}. {suggest(shown.strip(chr(39)), names)}")
+
+
+def mapping(raw: object, path: str, keys: Iterable[str] | None = None) -> dict[str, Any]:
+    """`raw` as a mapping with no key outside `keys`. An empty section is an empty mapping."""
+    if is_null(raw):
+        return {}
+    if not isinstance(raw, Mapping):
+        refuse(path or "top level", f"expected `key: value` pairs, got {reprlib.repr(raw)}.")
+    if keys is not None:
+        valid = list(keys)
+        for key in raw:
+            if key not in valid:
+                refuse(join(path, key), f"unknown key. {suggest(key, valid)}")
+    return {str(key): value for key, value in raw.items()}
+
+
+def read_section(raw: object, fields: Mapping[str, Field], path: str) -> dict[str, Any]:
+    """The values that `raw` sets, checked and converted."""
+    given = mapping(raw, path, fields)
+    return {key: fields[key].read(value, join(path, key)) for key, value in given.items()}
+
+
+def setting(default: Any, low: float = 0, high: float = math.inf, **limits: Any) -> Any:
+    """Declare a dataclass attribute that users may set."""
+    field = Field(default, low, high, **limits)
+    return dataclasses.field(default=default, metadata={"field": field})
+
+
+def fields_of(cls: Any) -> dict[str, Field]:
+    return {f.name: f.metadata["field"] for f in dataclasses.fields(cls) if "field" in f.metadata}
+
+
+def changed(values: Any, defaults: Any) -> dict[str, Any]:
+    """The attributes in which one dataclass differs from another."""
+    return {
+        f.name: getattr(values, f.name)
+        for f in dataclasses.fields(values)
+        if f.compare and getattr(values, f.name) != getattr(defaults, f.name)
+    }

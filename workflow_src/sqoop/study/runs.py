@@ -1,0 +1,130 @@
+"""A cell is resolved settings; a run is a cell and a seed. Equal settings mean the same name."""
+
+import re
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sqoop.storage import Json, digest
+from sqoop.study.catalogue import MODELS
+from sqoop.study.fields import changed, pick, read_section, refuse
+from sqoop.study.settings import DataSettings, TrainingSettings
+
+FIRST_REPLICATION_SEED = 10_000  # a study's own seeds lie below it
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    name: str
+    options: dict[str, Any]
+    revision: int
+    own_class: str = ""  # module:Class, for a model that is not one of the paper's
+    folder: str = field(default="", compare=False)  # where to look for that module first
+
+    @classmethod
+    def of(cls, name: str, options: object = None, path: str = "model") -> "ModelSettings":
+        """One of the paper's models, with `options` checked and laid over its defaults."""
+        name = pick(name, MODELS, path)
+        spec = MODELS[name]
+        return cls(name, spec.defaults | read_section(options, spec.options, path), spec.revision)
+
+    @classmethod
+    def from_json(cls, content: Json) -> "ModelSettings":
+        options = {k: tuple(v) if isinstance(v, list) else v for k, v in content["options"].items()}
+        defaults = {} if content["own_class"] else MODELS[content["name"]].defaults
+        return cls(**content | {"options": defaults | options})
+
+    @property
+    def target(self) -> str:
+        return self.own_class or MODELS[self.name].target
+
+    @property
+    def label(self) -> str:
+        return self.name if self.own_class else MODELS[self.name].label
+
+    @property
+    def default_training(self) -> TrainingSettings:
+        return TrainingSettings() if self.own_class else MODELS[self.name].training
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        if self.own_class:
+            return dict(self.options)
+        defaults = MODELS[self.name].defaults
+        return {key: value for key, value in self.options.items() if value != defaults[key]}
+
+    def check(self, image_size: int) -> None:
+        """Refuse options that are each valid but impossible together."""
+        if self.own_class:
+            return
+        options, path = self.options, f"models.{self.name}"
+        pools, layers = options["stem_pools"], options["stem_layers"]
+        if pools and max(pools) > layers:
+            refuse(f"{path}.stem_pools", f"names layer {max(pools)}, but stem_layers is {layers}.")
+        if image_size >> len(pools) < 1:
+            refuse(f"{path}.stem_pools", f"pools a {image_size} px picture away. Pool less often.")
+        if options.get("encoder", "").startswith("bi") and options["encoder_width"] % 2:
+            refuse(f"{path}.encoder_width", "must be even for a two-way encoder.")
+        if options.get("dim", 0) % 2:
+            refuse(f"{path}.dim", "must be even: each direction of the encoder takes half.")
+        if options.get("control") == "hard-coded" and options["cells"] < 2:
+            refuse(f"{path}.cells", "hard-coded control needs at least 2: one for X, one for Y.")
+
+
+@dataclass(frozen=True)
+class Cell:
+    data: DataSettings
+    model: ModelSettings
+    training: TrainingSettings
+
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        """Every setting that is not at its frozen default, by dotted key."""
+        sections = {
+            "data": self.data.changes,
+            "model": self.model.changes,
+            "training": changed(self.training, self.model.default_training),
+        }
+        return {f"{name}.{k}": v for name, values in sections.items() for k, v in values.items()}
+
+    @cached_property
+    def name(self) -> str:
+        model = self.model
+        identity = [model.name, model.own_class, model.revision, self.data.revision, self.changes]
+        hints = {"p0": model.options.get("p0")} | {
+            key: self.changes.get(f"{section}.{key}")
+            for section, key in [
+                ("model", "cells"),
+                ("model", "dim"),
+                ("model", "control"),
+                ("training", "weight_decay"),
+            ]
+        }
+        words = [model.name, f"rhs{self.data.rhs}"]
+        words += [f"{key}_{value}"[:24] for key, value in hints.items() if value is not None]
+        return re.sub(r"[^\w.-]", "", "-".join([*words, digest(identity)[:10]]), flags=re.ASCII)
+
+    def to_json(self, paths: bool = False) -> Json:
+        """The settings in full. Paths on this machine are left out unless asked for."""
+        content = asdict(self)
+        if not paths:
+            del content["data"]["source"], content["model"]["folder"]
+        return content
+
+    @classmethod
+    def from_json(cls, content: Json) -> "Cell":
+        return cls(
+            DataSettings(**content["data"]),
+            ModelSettings.from_json(content["model"]),
+            TrainingSettings(**content["training"]),
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    cell: Cell
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.cell.name}/seed{self.seed}"
