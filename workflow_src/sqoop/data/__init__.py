@@ -1,0 +1,1 @@
+"""Questions and splits, scenes, glyphs, drawing, the released format and shortcuts."""

@@ -1,0 +1,64 @@
+"""Settings in, dataset out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sqoop.data import glyphs
+from sqoop.data.dataset import ALPHABET, PARTS, Dataset, Scenes, random_stream
+from sqoop.data.placement import check_room, orient, place
+from sqoop.data.questions import ask
+from sqoop.storage import Array
+from sqoop.study.settings import DataSettings
+
+
+def generate(settings: DataSettings, font: Path | None = None) -> Dataset:
+    settings.check()
+    check_room(settings)
+    atlas = (glyphs.render_atlas(font) if font else glyphs.shipped_atlas())[: settings.symbols]
+    questions = ask(settings, random_stream(settings.seed, settings.rhs, 0))
+    parts = {
+        name: illustrate(questions[name], settings, random_stream(settings.seed, settings.rhs, n))
+        for n, name in enumerate(PARTS, start=1)
+    }
+    dataset = Dataset(settings, ALPHABET[: settings.symbols], atlas, parts)
+    if font:  # the settings no longer say what is in it
+        return replace(dataset, settings=replace(settings, source_digest=dataset.checksum))
+    return dataset
+
+
+def illustrate(questions: Array, settings: DataSettings, rng: np.random.RandomState) -> Scenes:
+    """A scene for each row of X, relation, Y and answer."""
+    x, relations, y, answers = (column.copy() for column in questions.T)
+    shape = (len(questions), settings.objects)
+    scenes = Scenes(np.empty(shape, np.uint8), np.empty((*shape, 2), np.uint8), relations, answers)
+    for answer in (True, False):
+        rows = np.flatnonzero(answers == answer)
+        while len(rows):  # only `appendix` can draw a copy of X or Y that spoils a "no"
+            positions = place(settings, len(rows), answer, rng)
+            scenes.centres[rows] = orient(positions, relations[rows], settings)
+            scenes.symbols[rows] = _cast(x[rows], y[rows], answer, settings, rng)
+            rows = rows[scenes[rows].truth() != answer]
+    return scenes
+
+
+def _cast(
+    x: Array, y: Array, answer: bool, settings: DataSettings, rng: np.random.RandomState
+) -> Array:
+    """[n, objects] symbols: X, Y, then the distractors."""
+    columns = [x, y]
+    for index in range(2, settings.objects):
+        if settings.distractors == "distinct" or (
+            settings.distractors == "released" and not answer
+        ):
+            barred = [np.minimum(x, y), np.maximum(x, y)]
+        elif settings.distractors == "appendix" and not answer and index < 4:
+            barred = [x if index == 2 else y]
+        else:
+            barred = []
+        drawn = rng.randint(settings.symbols - len(barred), size=len(x), dtype=np.uint8)
+        for symbol in barred:  # in rising order, so each shift steps over one barred symbol
+            drawn += drawn >= symbol
+        columns.append(drawn)
+    return np.stack(columns, 1)

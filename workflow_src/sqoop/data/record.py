@@ -1,0 +1,41 @@
+"""A dataset's record: what analysis needs to know about it, without the scenes."""
+
+import base64
+import zlib
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from sqoop.data.dataset import Dataset
+from sqoop.data.shortcuts import shortcut_accuracies
+from sqoop.storage import Array, Json
+
+_SAMPLES = 4  # of each answer
+
+
+def dataset_record(dataset: Dataset) -> Json:
+    test, train = dataset.part("test"), dataset.part("train")
+    picks = np.concatenate([np.flatnonzero(test.answers == a)[:_SAMPLES] for a in (1, 0)])
+    questions = np.stack([test.symbols[:, 0], test.relations, test.symbols[:, 1], test.answers])
+    pairs = np.unique(train.symbols[:, 0].astype(int) * 256 + train.symbols[:, 1])
+    return {
+        "settings": asdict(replace(dataset.settings, source="")),
+        "checksum": dataset.checksum,
+        "alphabet": dataset.alphabet,
+        "examples": {name: len(scenes) for name, scenes in dataset.parts.items()},
+        "training_pairs": ["".join(dataset.alphabet[s] for s in divmod(p, 256)) for p in pairs],
+        "test_questions": pack_bytes(questions),
+        "shortcut_accuracy": shortcut_accuracies(dataset),
+        "samples": {name: array.tolist() for name, array in vars(test[picks]).items()},
+        "atlas": pack_bytes(dataset.atlas),
+    }
+
+
+def pack_bytes(array: Array) -> Json:
+    packed = base64.b64encode(zlib.compress(array.astype(np.uint8).tobytes(), 9)).decode()
+    return {"shape": list(array.shape), "zlib_base64": packed}
+
+
+def unpack_bytes(content: Json) -> Array:
+    raw = zlib.decompress(base64.b64decode(content["zlib_base64"]))
+    return np.frombuffer(raw, np.uint8).reshape(content["shape"])

@@ -1,0 +1,32 @@
+"""How often a rule that never compares X with Y gives the right answer."""
+
+import numpy as np
+
+from sqoop.data.dataset import Dataset, Scenes
+from sqoop.storage import Array
+
+
+def shortcut_accuracies(dataset: Dataset, part: str = "test") -> dict[str, float]:
+    """Each rule is fitted on `train`, where there is one, and scored on `part`."""
+    size, scenes = dataset.settings.image_size, dataset.part(part)
+    fitting = dataset.parts.get("train", scenes)
+    known, cues = _cues(fitting, size), _cues(scenes, size)
+    guesses = {}
+    for name, cue in cues.items():
+        bins = max(cue.max(), known[name].max()) + 1
+        votes = np.bincount(known[name], 2.0 * fitting.answers - 1, bins)
+        guesses[name] = (votes > 0)[cue]
+    # Needs no fitting: yes if Y lies in the half of the picture that the relation favours.
+    middle = np.where(scenes.relations % 2, -1, 1) * (size - 1) / 2
+    guesses["Y_in_favoured_half"] = scenes.along()[:, 1] > middle
+    return {name: float(np.mean(guess == scenes.answers)) for name, guess in guesses.items()}
+
+
+def _cues(scenes: Scenes, size: int) -> dict[str, Array]:
+    along = scenes.along().astype(np.intp)
+    repeated = (scenes.symbols[:, 2:, None] == scenes.symbols[:, None, :2]).any((1, 2))
+    cues = {"X_or_Y_repeated": repeated.astype(np.intp)}
+    for index, word in enumerate("XY"):
+        cues[f"{word}_position_and_relation"] = along[:, index] + size  # the sign holds the rest
+        cues[f"{word}_rank_and_relation"] = (along < along[:, [index]]).sum(1)
+    return cues
