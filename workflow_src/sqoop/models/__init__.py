@@ -1,0 +1,66 @@
+"""The models. Each maps (images [B, 3, S, S], questions [B, 3]) to logits [B, 2] of no and yes."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from sqoop.study.catalogue import MODELS
+from sqoop.study.fields import refuse
+from sqoop.study.runs import ModelSettings
+
+
+def build_model(name: str, *, words: int = 40, image_size: int = 64, **options: Any) -> nn.Module:
+    """One of the paper's models, freshly initialised, at the paper's size unless told otherwise."""
+    return instantiate(ModelSettings.of(name, options), words, image_size)
+
+
+def instantiate(settings: ModelSettings, words: int, image_size: int) -> nn.Module:
+    settings.check(image_size)
+    fixed = {} if settings.own_class else MODELS[settings.name].fixed
+    cls = _load_class(settings)
+    try:
+        return cls(words=words, image_size=image_size, **fixed, **settings.options)
+    except TypeError as error:
+        if not settings.own_class:
+            raise
+        refuse(
+            f"models.{settings.name}",
+            f"cannot build {settings.target}: {error}. Its constructor must take `words`, "
+            "`image_size` and the study's other keys.",
+        )
+
+
+def _load_class(settings: ModelSettings) -> type[nn.Module]:
+    module, _, name = settings.target.partition(":")
+    path = f"models.{settings.name}.class"
+    if settings.own_class:
+        sys.path[:0] = [p for p in (settings.folder, str(Path.cwd())) if p and p not in sys.path]
+    try:
+        cls = getattr(import_module(module), name)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        refuse(
+            path,
+            f"cannot import {settings.target} ({error}). Put the module beside the study file, "
+            "in the working folder or on PYTHONPATH.",
+        )
+    if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
+        refuse(path, f"{settings.target} is not a torch.nn.Module class.")
+    return cls
+
+
+def check_model(settings: ModelSettings, words: int, image_size: int) -> None:
+    """Build a user's model and give it one batch, so that a fault shows before any job starts."""
+    model = instantiate(settings, words, image_size)
+    images = torch.zeros(2, 3, image_size, image_size).to(memory_format=torch.channels_last)
+    path = f"models.{settings.name}"
+    try:
+        with torch.no_grad():
+            logits = model(images, torch.tensor([[0, words - 1, 1]] * 2))
+    except Exception as error:
+        refuse(path, f"forward(images, questions) fails: {type(error).__name__}: {error}")
+    if getattr(logits, "shape", None) != (2, 2) or not list(model.parameters()):
+        refuse(path, f"{settings.target} must have parameters and return [batch, 2] logits.")

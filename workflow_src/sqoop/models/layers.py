@@ -1,0 +1,79 @@
+"""The layers and initialisations that several models share."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+X, R, Y = 0, 1, 2  # where the words stand in a question
+
+
+class Stem(nn.Sequential):
+    """3x3 conv, BN and ReLU layers, with 2x2 max pooling after those numbered in `pools`."""
+
+    def __init__(
+        self,
+        width: int = 64,
+        layers: int = 6,
+        pools: Sequence[int] = (2, 4),
+        inputs: int = 3,
+        outputs: int | None = None,
+    ) -> None:
+        super().__init__()
+        sizes = [inputs, *[width] * (layers - 1), outputs or width]
+        for layer in range(1, layers + 1):
+            self.append(nn.Conv2d(sizes[layer - 1], sizes[layer], 3, padding=1, bias=False))
+            self.append(nn.BatchNorm2d(sizes[layer]))
+            if layer in pools:  # pooling and ReLU commute, and this order leaves ReLU a quarter
+                self.append(nn.MaxPool2d(2))
+            self.append(nn.ReLU())
+
+
+class PoolingClassifier(nn.Module):
+    """1x1 conv, BN, ReLU, global max, linear, BN, ReLU, linear."""
+
+    def __init__(self, inputs: int, channels: int = 512, hidden: int = 1024) -> None:
+        super().__init__()
+        self.project = nn.Sequential(
+            nn.Conv2d(inputs, channels, 1, bias=False), nn.BatchNorm2d(channels)
+        )
+        self.decide = nn.Sequential(
+            nn.Linear(channels, hidden, bias=False),
+            nn.BatchNorm1d(hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, 2),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Never `amax` here. Its gradient compares values for equality, and compiled in bf16 it
+        # can find no equal value and turn the weights to NaN. `max` remembers an index.
+        return self.decide(self.project(features).flatten(2).max(2).values.relu())
+
+
+def mlp_classifier(inputs: int, hidden: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, 2))
+
+
+def with_coords(features: Tensor) -> Tensor:
+    """Append two channels, the row and the column, each running from -1 to 1."""
+    batch, _, height, width = features.shape
+    rows, columns = (torch.linspace(-1, 1, n, device=features.device) for n in (height, width))
+    coords = torch.stack(torch.meshgrid(rows, columns, indexing="ij"), -1).to(features.dtype)
+    joined = torch.cat([features.permute(0, 2, 3, 1), coords.expand(batch, -1, -1, -1)], -1)
+    return joined.permute(0, 3, 1, 2)
+
+
+def grid_cells(features: Tensor) -> Tensor:
+    """[B, C, H, W] as [B, H * W, C], which copies nothing when channels are last."""
+    return features.flatten(2).transpose(1, 2)
+
+
+def _initialise(model: nn.Module, rule: Callable[[Tensor], Tensor]) -> None:
+    for layer in model.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            rule(layer.weight)
+
+
+kaiming = partial(_initialise, rule=nn.init.kaiming_uniform_)
+xavier = partial(_initialise, rule=nn.init.xavier_uniform_)

@@ -1,0 +1,62 @@
+"""Neural module networks with a fixed layout (equations 6-9).
+
+Modules 1, 2 and 3 take the words X, Y and R. With h the stem's output, their inputs are:
+
+    tree      (h, 0)   (h, 0)    (m1, m2)
+    chain     (h, 0)   (m1, 0)   (m2, 0)
+    shortcut  (h, 0)   (m1, h)   (m2, h)
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from sqoop.models.layers import PoolingClassifier, R, Stem, X, Y
+from sqoop.models.modules import Find, Gamma, Residual
+
+
+class Nmn(nn.Module):
+    def __init__(
+        self,
+        *,
+        words: int,
+        image_size: int,
+        layout: str,
+        module: str,
+        width: int,
+        stem_layers: int,
+        stem_pools: Sequence[int],
+        classifier_channels: int,
+        classifier_hidden: int,
+    ) -> None:
+        super().__init__()
+        self.layout = layout
+        self.stem = Stem(width, stem_layers, stem_pools)
+        self.module = Residual(words, width) if module == "residual" else Find(words, width)
+        self.classifier = PoolingClassifier(width, classifier_channels, classifier_hidden)
+
+    def parametrize(self, questions: Tensor) -> Gamma:
+        """Gamma of module 1 for the whole batch, then of module 2, then of module 3."""
+        words = torch.cat([questions[:, X], questions[:, Y], questions[:, R]])
+        return self.module.parametrize(words)
+
+    def forward(self, images: Tensor, questions: Tensor) -> Tensor:
+        h, gamma = self.stem(images), self.parametrize(questions)
+        if self.layout == "tree":
+            return self.classifier(self.tree(h, gamma)[1])
+        first, second, third = split(gamma, [len(h)] * 3)
+        side = h if self.layout == "shortcut" else None
+        m2 = self.module(second, self.module(first, h), side)
+        return self.classifier(self.module(third, m2, side))
+
+    def tree(self, h: Tensor, gamma: Gamma) -> tuple[Tensor, Tensor]:
+        """The outputs of modules 1 and 3. Modules 1 and 2 are independent and run as one batch."""
+        leaves, root = split(gamma, [2 * len(h), len(h)])
+        m1, m2 = self.module(leaves, torch.cat([h, h])).chunk(2)
+        return m1, self.module(root, m1, m2)
+
+
+def split(gamma: Gamma, sizes: list[int]) -> list[Gamma]:
+    pieces = [tensor.split(sizes) for tensor in gamma]
+    return [tuple(piece[i] for piece in pieces) for i in range(len(sizes))]
