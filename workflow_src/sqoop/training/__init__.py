@@ -1,0 +1,1 @@
+"""The loop, the plain and fast steps, checkpoints and evaluation."""

@@ -1,0 +1,45 @@
+"""A run's state as one safetensors file.
+
+Tensors are named `last.*`, `val.*` and `val_seen.*` for the three weight selections. While a run
+is unfinished there are also `adam.*`, `loss_sum` and `rng.*`. The rest is JSON in the header.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sqoop.storage import Json, read_arrays, write_arrays
+
+SELECTIONS = ("val", "val_seen", "last")
+
+
+@dataclass
+class History:
+    settings: Json
+    seed: int
+    dataset: Json  # checksum, alphabet, image_size
+    step: int = 0
+    status: str = "running"  # then finished or diverged
+    curves: dict[str, list[Any]] = field(default_factory=dict)
+    best: dict[str, Json] = field(default_factory=dict)  # selection -> step and error
+    segments: list[Json] = field(default_factory=list)  # one for each process that took steps
+
+
+def save_checkpoint(path: Path, history: History, tensors: Mapping[str, Tensor]) -> None:
+    arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+    write_arrays(path, "checkpoint", {"history": asdict(history)}, arrays)
+
+
+def load_checkpoint(path: Path) -> tuple[History, dict[str, Tensor]]:
+    header, arrays = read_arrays(path, "checkpoint")
+    return History(**header["history"]), {name: torch.tensor(a) for name, a in arrays.items()}
+
+
+def group(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors named `prefix.*`, without the prefix."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

@@ -1,0 +1,89 @@
+"""Score a model on one part of a dataset, with batch norm's running statistics."""
+
+import base64
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sqoop.data.dataset import Dataset, Scenes
+from sqoop.data.drawing import Batch, draw, ink, pack
+from sqoop.models.layers import X, Y
+from sqoop.storage import Json
+
+
+class Scorer:
+    """Holds one part on the device."""
+
+    def __init__(self, dataset: Dataset, scenes: Scenes, device: torch.device) -> None:
+        self._rows, self._atlas = pack(scenes, device), ink(dataset, device)
+        self._size = dataset.settings.image_size
+        self._answers = self._rows[:, -1].long()
+        self._batch_size = 512 if device.type == "cuda" else 64
+
+    def _batches(self) -> Iterator[Batch]:
+        return (draw(rows, self._atlas, self._size) for rows in self._rows.split(self._batch_size))
+
+    def logits(self, model: nn.Module) -> Tensor:
+        with _evaluating(model):
+            return torch.cat([model(b.images, b.questions).float() for b in self._batches()])
+
+    def error(self, logits: Tensor) -> float:
+        """In percent."""
+        return 100 * int((logits.argmax(1) != self._answers).sum()) / len(logits)
+
+    def loss(self, logits: Tensor) -> float | None:
+        return finite(nn.functional.cross_entropy(logits, self._answers))
+
+    def layout_errors(self, model: nn.Module) -> dict[str, float]:
+        """The error of each layout of a mixture, alone. Empty for any other model."""
+        alone = getattr(model, "layout_logits", None)
+        if alone is None:
+            return {}
+        with _evaluating(model):
+            found = [alone(b.images, b.questions) for b in self._batches()]
+        return {name: self.error(torch.cat([f[name] for f in found])) for name in found[0]}
+
+    def structure(self, model: nn.Module) -> Json:
+        """p(tree), mean attention over the words, and kappa, for the models that have them."""
+        found: Json = {}
+        with _evaluating(model):
+            if p_tree := getattr(model, "p_tree", None):
+                found["p_tree"] = finite(p_tree())
+            if attend := getattr(model, "word_attention", None):
+                alpha = torch.cat([attend(b.questions).float() for b in self._batches()])
+                found["attention"] = [[finite(a) for a in unit] for unit in alpha.mean(0).cpu()]
+                found["kappa"] = finite(kappa(alpha[:, : getattr(model, "kappa_units", None)]))
+        return found
+
+
+def kappa(alpha: Tensor) -> Tensor:
+    """min over X, Y of max over units of alpha[w] / (1 - alpha[R]); the mean over questions."""
+    objects = alpha[..., [X, Y]]  # their sum is 1 - alpha[R], without the cancellation
+    shares = objects / objects.sum(-1, keepdim=True).clamp_min(1e-30)
+    return shares.max(1).values.min(1).values.mean()
+
+
+def finite(value: Tensor | float) -> float | None:
+    """A number fit for JSON: six significant digits, and None for NaN or infinity."""
+    number = float(value)
+    return float(f"{number:.6g}") if math.isfinite(number) else None
+
+
+def pack_predictions(logits: Tensor) -> str:
+    """One bit an example, 1 for yes, first example in the highest bit, as base64."""
+    return base64.b64encode(np.packbits(logits.argmax(1).cpu().numpy()).tobytes()).decode()
+
+
+@contextmanager
+def _evaluating(model: nn.Module) -> Iterator[None]:
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        model.train(was_training)

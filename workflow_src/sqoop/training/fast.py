@@ -1,0 +1,112 @@
+"""Choose the fastest way to step that works here and agrees with the plain step."""
+
+import copy
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sqoop.storage import Array
+from sqoop.training.step import PLAIN, Mode, Stepper
+
+log = logging.getLogger(__name__)
+
+CHECK_STEPS = 5  # the known way to get NaN weights from a compiled step takes four
+_compiled_for: list[object] = [None]
+
+
+class DisagreementError(Exception):
+    """The fast step does not compute what the plain one does."""
+
+
+def fast_modes(device: torch.device) -> list[Mode]:
+    """Fastest first."""
+    compiled = Mode(bf16=True, compiled=True)
+    if device.type != "cuda":
+        return [compiled]
+    return [Mode(bf16=True, compiled=True, graphed=True), Mode(bf16=True, graphed=True), compiled]
+
+
+def fast_stepper(
+    model: nn.Module,
+    build: Callable[[nn.Module, Mode], Stepper],
+    batches: Array,
+    shape: object = None,
+) -> Stepper:
+    """A stepper for a copy of `model`, in the first mode that builds and passes its check.
+
+    Runs that follow each other with an equal `shape` share one compilation.
+    """
+    if shape is None or shape != _compiled_for[0]:
+        torch.compiler.reset()  # else a process that trains many models hits the recompile limit
+        _compiled_for[0] = shape
+    plain = build(copy.deepcopy(model), PLAIN)
+    expected = _trial(plain, batches)
+    for mode in fast_modes(plain.device):
+        try:
+            rounded = _trial(build(copy.deepcopy(model), Mode(bf16=True)), batches)
+            stepper = build(copy.deepcopy(model), mode)
+            _compare(_trial(stepper, batches), expected, rounded)
+        except Exception as error:  # compilers and drivers raise every kind
+            reason = " ".join(str(error).split())[:400]
+            log.warning(
+                "The %s step cannot be used (%s: %s). Falling back to a slower one.",
+                mode.name,
+                type(error).__name__,
+                reason,
+            )
+        else:
+            return stepper
+    return plain
+
+
+@dataclass(frozen=True)
+class Trial:
+    loss: Tensor  # of the first step
+    gradient: Tensor  # of the first step
+    travel: Tensor  # how far the weights moved over all steps
+    finite: bool
+
+
+def _trial(stepper: Stepper, batches: Array) -> Trial:
+    """Take a few steps, then put everything back."""
+
+    def flat(tensors: list[Tensor]) -> Tensor:
+        return torch.cat([tensor.detach().flatten() for tensor in tensors]).double()
+
+    before, parameters = stepper.snapshot(), list(stepper.model.parameters())
+    start = flat(list(parameters))
+    with torch.random.fork_rng([stepper.device] if stepper.device.type == "cuda" else []):
+        stepper.queue(batches)
+        stepper()
+        loss = flat([stepper.loss_sum])
+        gradient = flat([torch.zeros_like(p) if p.grad is None else p.grad for p in parameters])
+        for _ in batches[1:]:
+            stepper()
+    travel = (flat(list(parameters)) - start).norm()
+    trial = Trial(loss, gradient, travel, all_finite(stepper.model))
+    stepper.restore(before)
+    return trial
+
+
+def _compare(fast: Trial, plain: Trial, rounded: Trial) -> None:
+    """bf16 alone moves some models' gradients a lot, so uncompiled bf16 sets the tolerance."""
+    if not fast.finite:
+        raise DisagreementError(f"weights are not finite after {CHECK_STEPS} steps")
+    for name, slack in (("loss", 0.05), ("gradient", 0.1), ("travel", 0.2)):
+        exact = getattr(plain, name)
+        error, noise = (
+            float((getattr(trial, name) - exact).norm() / exact.norm().clamp_min(1e-12))
+            for trial in (fast, rounded)
+        )
+        allowed = min(2 * noise + slack, 0.9)
+        if not error <= allowed:
+            raise DisagreementError(
+                f"its {name} is {error:.0%} off the plain step's, where {allowed:.0%} is allowed"
+            )
+
+
+def all_finite(model: nn.Module) -> bool:
+    return bool(torch.stack([t.isfinite().all() for t in model.state_dict().values()]).all())

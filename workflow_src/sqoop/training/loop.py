@@ -1,0 +1,211 @@
+"""Train one run to its end, or to the moment it is told to stop. Either way it can go on."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import torch
+from torch import Tensor, nn
+
+from sqoop.data.dataset import Dataset, random_stream
+from sqoop.data.drawing import ink, pack
+from sqoop.errors import DamagedFileError, SqoopError
+from sqoop.models import instantiate
+from sqoop.storage import Json, write_json
+from sqoop.study.layout import RunFolder
+from sqoop.study.runs import Cell, Run
+from sqoop.study.settings import Execution
+from sqoop.study.source import source_digest
+from sqoop.training import machine
+from sqoop.training.batches import BatchOrder
+from sqoop.training.checkpoint import SELECTIONS, History, load_checkpoint, save_checkpoint
+from sqoop.training.evaluation import Scorer, finite
+from sqoop.training.fast import CHECK_STEPS, all_finite, fast_stepper
+from sqoop.training.progress import Progress
+from sqoop.training.step import PLAIN, WINDOW, Mode, Stepper
+
+log = logging.getLogger(__name__)
+
+
+def build_stepper(run: Run, dataset: Dataset, device: torch.device, fast: bool) -> Stepper:
+    """The run's freshly initialised model, ready to step."""
+    cell, size = run.cell, dataset.settings.image_size
+    torch.manual_seed(run.seed)
+    model = instantiate(cell.model, len(dataset.words), size)
+    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    rows, atlas = pack(dataset.part("train"), device), ink(dataset, device)
+
+    def build(model: nn.Module, mode: Mode) -> Stepper:
+        return Stepper(model, rows, atlas, size, cell.training, mode)
+
+    if not fast:
+        return build(model, PLAIN)
+    batches = BatchOrder(len(rows), cell.training.batch_size, run.seed).batches(0, CHECK_STEPS)
+    shape = (cell.model, cell.training.batch_size, size, atlas.shape, rows.shape[1])
+    return fast_stepper(model, build, batches, shape)
+
+
+class Trainer:
+    def __init__(
+        self,
+        run: Run,
+        dataset: Dataset,
+        folder: RunFolder,
+        execution: Execution,
+        device: torch.device,
+    ) -> None:
+        started = time.monotonic()
+        self.run, self.folder, self.execution, self.device = run, folder, execution, device
+        self.settings = run.cell.training
+        identity = {
+            "checksum": dataset.checksum,
+            "alphabet": dataset.alphabet,
+            "image_size": dataset.settings.image_size,
+        }
+        self.history = History(run.cell.to_json(), run.seed, identity)
+        saved = self._read_checkpoint()
+
+        dataset = dataset.for_training()
+        train = dataset.part("train")
+        probe = train[random_stream(0, 2).permutation(len(train))[: self.settings.train_probe]]
+        parts = {"val": dataset.part("val"), "val_seen": dataset.part("val_seen"), "train": probe}
+        self.scorers = {name: Scorer(dataset, part, device) for name, part in parts.items()}
+        self.order = BatchOrder(len(train), self.settings.batch_size, run.seed)
+        fast = execution.path == "fast" or (execution.path == "auto" and device.type == "cuda")
+        self.stepper = build_stepper(run, dataset, device, fast)
+        self.kept: dict[str, Tensor] = {}  # the best weights so far, as `val.*` and `val_seen.*`
+        if saved:
+            self._resume(saved)
+        self.segment = machine.describe(device) | {
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "source": source_digest(run.cell.model),
+            "path": self.stepper.mode.name,
+            "precision": "bf16" if self.stepper.mode.bf16 else "fp32",
+            "setup_seconds": round(time.monotonic() - started, 2),
+            "steps": 0,
+            "seconds": 0.0,
+        }
+
+    def train(self, should_stop: Callable[[], bool] = lambda: False, slot: int = 0) -> bool:
+        """True once the final weights are stored; False if it stopped at a checkpoint."""
+        history, every, steps = self.history, self.settings.validate_every, self.settings.steps
+        history.segments.append(self.segment)
+        self._began = saved_at = time.monotonic()
+        self._first_step = history.step
+        log.info("%s: %s step on %s", self.run.name, self.segment["path"], self.segment["hardware"])
+        with Progress(self.run, history.step, slot) as progress:
+            while history.status == "running":
+                stop = min(steps, history.step + WINDOW, (history.step // every + 1) * every)
+                self.stepper.queue(self.order.batches(history.step, stop - history.step))
+                while history.step < stop and not should_stop():
+                    self.stepper()
+                    history.step += 1
+                    progress.advance()
+                    # On a GPU the timer waits for a validation, the only point of host sync.
+                    if self.device.type == "cpu" and self._due(saved_at):
+                        break
+                if history.step == stop and (stop % every == 0 or stop == steps):
+                    progress.report(self._validate())
+                if history.status == "running" and should_stop():
+                    self._checkpoint()
+                    log.info("%s: stopped and saved at step %d", self.run.name, history.step)
+                    return False
+                if history.status == "running" and self._due(saved_at):
+                    try:
+                        self._checkpoint()
+                    except SqoopError as error:  # there may be room again by the next one
+                        log.warning("%s Training goes on without this checkpoint.", error)
+                    saved_at = time.monotonic()
+        self._finish()
+        return True
+
+    def _due(self, saved_at: float) -> bool:
+        return time.monotonic() - saved_at >= self.execution.checkpoint_seconds
+
+    def _validate(self) -> dict[str, float]:
+        history, model = self.history, self.stepper.model
+        with self.stepper.mode.autocast(self.device):
+            errors = {name: s.error(s.logits(model)) for name, s in self.scorers.items()}
+        previous = history.curves.get("step", [0])[-1]
+        point = {
+            "step": history.step,
+            "train_loss": finite(float(self.stepper.loss_sum) / (history.step - previous)),
+            **{f"{name}_error_pct": finite(error) for name, error in errors.items()},
+            **self.scorers["val"].structure(model),
+        }
+        self.stepper.loss_sum.zero_()
+        for name, value in point.items():
+            history.curves.setdefault(name, []).append(value)
+        if not all_finite(model):
+            history.status = "diverged"
+            log.warning(
+                "%s diverged: weights are not finite at step %d", self.run.name, history.step
+            )
+            return errors
+        for part in ("val", "val_seen"):
+            if part not in history.best or errors[part] < history.best[part]["error_pct"]:
+                history.best[part] = {"step": history.step, "error_pct": errors[part]}
+                self.kept |= {f"{part}.{k}": t.clone() for k, t in model.state_dict().items()}
+        if history.step == self.settings.steps:
+            history.status = "finished"
+        return errors
+
+    def _tensors(self) -> dict[str, Tensor]:
+        self.segment["steps"] = self.history.step - self._first_step
+        self.segment["seconds"] = round(time.monotonic() - self._began, 3)
+        tensors = self.stepper.state() | self.kept | {"rng.cpu": torch.get_rng_state()}
+        if self.device.type == "cuda":
+            tensors["rng.cuda"] = torch.cuda.get_rng_state(self.device)
+        return tensors
+
+    def _checkpoint(self) -> None:
+        save_checkpoint(self.folder.checkpoint, self.history, self._tensors())
+        write_json(self.folder.progress, "progress", {"step": self.history.step})
+
+    def _finish(self) -> None:
+        weights = {k: t for k, t in self._tensors().items() if k.partition(".")[0] in SELECTIONS}
+        save_checkpoint(self.folder.weights, self.history, weights)
+        self.folder.checkpoint.unlink(missing_ok=True)
+        self.folder.progress.unlink(missing_ok=True)
+
+    def _read_checkpoint(self) -> dict[str, Tensor] | None:
+        path = self.folder.checkpoint
+        if not path.exists():
+            return None
+        try:
+            history, tensors = load_checkpoint(path)
+        except DamagedFileError:
+            aside = path.replace(path.with_suffix(".damaged"))
+            log.warning("%s is damaged. Kept it as %s; starting from step 0.", path, aside.name)
+            return None
+        check_same_run(history.settings, history.seed, self.run, self.folder)
+        if history.dataset != self.history.dataset:
+            raise SqoopError(
+                f"{path} was trained on a dataset with another checksum. Restore that dataset, "
+                "or remove the checkpoint to start from step 0."
+            )
+        self.history = history
+        return tensors
+
+    def _resume(self, saved: dict[str, Tensor]) -> None:
+        state = self.stepper.state()
+        if any(name not in saved or saved[name].shape != t.shape for name, t in state.items()):
+            raise SqoopError(
+                f"{self.folder.checkpoint} does not fit the model, whose code has changed. "
+                "Give the model a new revision, or remove the checkpoint to start from step 0."
+            )
+        self.stepper.restore(saved)
+        self.kept = {k: t for k, t in saved.items() if k.startswith(("val.", "val_seen."))}
+        torch.set_rng_state(saved["rng.cpu"])
+        if self.device.type == "cuda" and "rng.cuda" in saved:
+            torch.cuda.set_rng_state(saved["rng.cuda"], self.device)
+        log.info("%s: resuming at step %d", self.run.name, self.history.step)
+
+
+def check_same_run(settings: Json, seed: int, run: Run, folder: RunFolder) -> None:
+    stored = Run(Cell.from_json(settings), seed)
+    if stored.name != run.name:
+        raise SqoopError(
+            f"{folder.path} holds the run {stored.name}, not {run.name}. Choose another folder."
+        )

@@ -1,0 +1,66 @@
+"""The device a process trains on, and what records say about it."""
+
+import platform
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from sqoop import __version__
+from sqoop.errors import SqoopError
+from sqoop.home import HOME
+from sqoop.storage import Json
+from sqoop.study.settings import Execution
+
+
+def uses_gpu(execution: Execution) -> bool:
+    if execution.device == "cuda" and not torch.cuda.is_available():
+        raise SqoopError("execution.device is cuda, but torch sees no GPU. Use cpu or auto.")
+    return execution.device != "cpu" and torch.cuda.is_available()
+
+
+def prepare_device(execution: Execution, slot: int = 0) -> torch.device:
+    """Set up torch for this process. Consecutive slots get different GPUs."""
+    torch.set_num_threads(execution.threads)
+    if not uses_gpu(execution):
+        return torch.device("cpu")
+    device = torch.device("cuda", slot % torch.cuda.device_count())
+    torch.cuda.set_device(device)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32
+    return device
+
+
+def describe(device: torch.device) -> Json:
+    return {
+        "device": device.type,
+        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_name(),
+        "threads": torch.get_num_threads(),
+        "commit": _commit(),
+        "versions": {
+            "sqoop": __version__,
+            "python": platform.python_version(),
+            "torch": str(torch.__version__),
+            "numpy": np.__version__,
+        },
+    }
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.processor() or platform.machine()
+
+
+@cache
+def _commit() -> str | None:
+    if not (HOME / ".git").exists():
+        return None
+    command = ["git", "-C", str(HOME), "describe", "--always", "--dirty", "--abbrev=40"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

@@ -1,0 +1,150 @@
+"""One optimiser step: pick a batch, draw it, forward, backward, Adam. Nothing reads the device."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sqoop.data.drawing import draw
+from sqoop.storage import Array
+from sqoop.study.settings import TrainingSettings
+
+WINDOW = 1000  # the most batches whose indices are on the device at once
+WARM_UP_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Mode:
+    """How the step is executed. With nothing switched on it is the plain path, the definition."""
+
+    bf16: bool = False
+    compiled: bool = False
+    graphed: bool = False
+
+    @property
+    def name(self) -> str:
+        parts = {"bf16": self.bf16, "compiled": self.compiled, "cuda-graph": self.graphed}
+        return "+".join(name for name, used in parts.items() if used) or "plain"
+
+    def autocast(self, device: torch.device) -> torch.autocast:
+        # The cache of cast weights would outlive the capture of a graph.
+        return torch.autocast(device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+
+
+PLAIN = Mode()
+
+
+def batch_loss(model: nn.Module, rows: Tensor, atlas: Tensor, image_size: int) -> Tensor:
+    images, questions, answers = draw(rows, atlas, image_size)
+    return nn.functional.cross_entropy(model(images, questions).float(), answers)
+
+
+def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Adam:
+    structure = list(getattr(model, "structure_parameters", list)())
+    rest = [p for p in model.parameters() if all(p is not other for other in structure)]
+    groups = [
+        {"params": rest, "lr": settings.lr, "weight_decay": settings.weight_decay},
+        {"params": structure, "lr": settings.structure_lr, "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.Adam(
+        [group for group in groups if group["params"]],
+        betas=(settings.beta1, settings.beta2),
+        eps=settings.eps,
+        fused=True,
+        capturable=next(model.parameters()).is_cuda,
+    )
+    for parameter in model.parameters():  # made now, so that a checkpoint can be copied into it
+        optimizer.state[parameter] = {
+            "step": torch.zeros((), device=parameter.device),
+            "exp_avg": torch.zeros_like(parameter),
+            "exp_avg_sq": torch.zeros_like(parameter),
+        }
+    return optimizer
+
+
+class Stepper:
+    """Trains `model` on packed `rows`. `queue` batches, then call it once for each."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        rows: Tensor,
+        atlas: Tensor,
+        image_size: int,
+        settings: TrainingSettings,
+        mode: Mode = PLAIN,
+    ) -> None:
+        self.model, self.rows, self.atlas = model.train(), rows, atlas
+        self.image_size, self.settings, self.mode = image_size, settings, mode
+        self.device = rows.device
+        self.optimizer = make_optimizer(model, settings)
+        self.loss_sum = torch.zeros((), device=self.device)
+        self._order = torch.zeros(WINDOW, settings.batch_size, dtype=torch.long, device=self.device)
+        self._cursor = torch.zeros(1, dtype=torch.long, device=self.device)
+        self._loss = compile_loss() if mode.compiled else batch_loss
+        self._graph: torch.cuda.CUDAGraph | None = None
+        if mode.graphed:
+            self._capture()
+
+    def queue(self, batches: Array) -> None:
+        self._order[: len(batches)].copy_(torch.from_numpy(batches))
+        self._cursor.zero_()
+
+    def __call__(self) -> None:
+        if self._graph is None:
+            self._step()
+        else:
+            self._graph.replay()
+
+    def _step(self) -> None:
+        self.optimizer.zero_grad(set_to_none=True)
+        rows = self.rows.index_select(0, self._order.index_select(0, self._cursor)[0])
+        self._cursor += 1
+        with self.mode.autocast(self.device):
+            loss = self._loss(self.model, rows, self.atlas, self.image_size)
+        loss.backward()
+        if self.settings.clip_norm:
+            nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
+        self.optimizer.step()
+        self.loss_sum += loss.detach()
+
+    def _capture(self) -> None:
+        before = self.snapshot()
+        self.queue(torch.arange(self._order.numel()).view_as(self._order).numpy() % len(self.rows))
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):  # compiling and cuDNN's search must be over before capture
+            for _ in range(WARM_UP_STEPS):
+                self._step()
+        torch.cuda.current_stream().wait_stream(side)
+        self.optimizer.zero_grad(set_to_none=True)
+        graph = torch.cuda.CUDAGraph()
+        # The outer context puts the current stream back even when a capture fails.
+        with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
+            self._step()
+        self._graph = graph
+        self.restore(before)
+
+    def state(self) -> dict[str, Tensor]:
+        """Every tensor that a step changes: the tensors themselves, not copies."""
+        state = {f"last.{name}": tensor for name, tensor in self.model.state_dict().items()}
+        for name, parameter in self.model.named_parameters():
+            for key, tensor in self.optimizer.state[parameter].items():
+                state[f"adam.{key}.{name}"] = tensor
+        return state | {"loss_sum": self.loss_sum}
+
+    def snapshot(self) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.state().items()}
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        """Copy in place: a captured graph holds the addresses of these tensors."""
+        for name, tensor in self.state().items():
+            tensor.copy_(saved[name])
+
+
+def compile_loss() -> Callable[[nn.Module, Tensor, Tensor, int], Tensor]:
+    # `fallback_random` gives dropout the plain path's random numbers, so the two stay comparable.
+    return torch.compile(
+        batch_loss, fullgraph=True, dynamic=False, options={"fallback_random": True}
+    )
