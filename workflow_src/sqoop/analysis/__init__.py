@@ -1,0 +1,1 @@
+"""Records -> cells -> verdicts, and the paper's numbers. No torch, no plots."""

@@ -1,0 +1,106 @@
+"""Pool each cell's runs, and set them beside the published and the paper's values."""
+
+from dataclasses import dataclass
+
+from sqoop.analysis.paper import KEYS, paper_numbers
+from sqoop.analysis.records import Records, timing
+from sqoop.analysis.verdicts import Sample, interval, margin, verdict
+from sqoop.storage import Json
+from sqoop.study.grid import Output, Row
+from sqoop.study.measures import MEASURES
+from sqoop.study.protocol import deviations
+
+CELL_COLUMNS = (
+    *KEYS,
+    *("mean", "sd", "n", "origin", "paper_mean", "paper_sd", "verdict"),
+    *("difference_low", "difference_high", "diverged"),
+    *("published_mean", "published_sd", "published_n"),
+)
+RUN_COLUMNS = (
+    *("run", "model", "rhs", "p0", "variant", "seed", "origin", "replication", "status"),
+    *MEASURES,
+    *("steps", "seconds", "setup_seconds", "ms_per_step", "hardware", "path", "precision"),
+    *("commit", "source", "older_code", "dataset_checksum"),
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    """One measure of one cell."""
+
+    source: str
+    row: Row
+    metric: str
+    origin: str
+    ours: Sample | None
+    diverged: int
+    published: Sample | None  # only beside the user's own runs
+    paper: Sample | None
+    verdict: str
+
+    @property
+    def difference(self) -> tuple[float, float] | None:
+        """The 95% interval of ours minus the paper's."""
+        return interval(self.ours, self.paper, 0.95) if self.ours and self.paper else None
+
+    def columns(self) -> Json:
+        found: Json = {"source": self.source, **self.row.keys, "metric": self.metric, "n": 0}
+        samples = {"": self.ours, "paper_": self.paper, "published_": self.published}
+        for prefix, sample in samples.items():
+            found |= {prefix + key: value for key, value in vars(sample).items()} if sample else {}
+        if self.difference:
+            found["difference_low"], found["difference_high"] = self.difference
+        return found | {"origin": self.origin, "verdict": self.verdict, "diverged": self.diverged}
+
+
+def values(records: list[Json], metric: str) -> list[float]:
+    return [v for record in records if (v := record["measures"].get(metric)) is not None]
+
+
+def output_results(output: Output, records: Records) -> list[list[Result]]:
+    """For each row of the output, a result for each of its metrics."""
+    judged = not deviations(records.study)
+    return [
+        [_result(output, row, m, records, judged) for m in output.metrics] for row in output.rows
+    ]
+
+
+def _result(output: Output, row: Row, metric: str, records: Records, judged: bool) -> Result:
+    origin, shown = records.shown(row)
+    ours = Sample.of(values(shown, metric))
+    beside = records.of(row.runs, "published") if origin == "local" else []
+    paper = paper_numbers().get((output.name, *row.keys.values(), metric)) if judged else None
+    diverged = sum(record["status"] == "diverged" for record in shown)
+    if not shown:
+        judgement = "not run"
+    elif judged and len(shown) < len(row.seeds):
+        judgement = "partial"
+    elif paper and ours:
+        allowed = margin(metric, paper, records.study.margins)
+        judgement = verdict(ours, paper, allowed, diverged > 0)
+    else:
+        judgement = "inconclusive" if paper else ""
+    published = Sample.of(values(beside, metric))
+    return Result(output.name, row, metric, origin, ours, diverged, published, paper, judgement)
+
+
+def run_rows(records: Records) -> list[Json]:
+    """A row for every record, the published ones too."""
+    study = records.study
+    # A cell that is also some table's "default" row goes by its plain name.
+    rows = {row.cell.name: row for row in sorted(study.rows, key=lambda row: not row.variant)}
+    return [
+        {
+            "run": record["run"],
+            **rows[record["run"].partition("/")[0]].keys,
+            "seed": record["seed"],
+            "origin": origin,
+            "replication": record["run"] not in study.runs,
+            "status": record["status"],
+            **record["measures"],
+            **timing(record),
+            "older_code": origin == "local" and record["run"] in records.older_code,
+            "dataset_checksum": record["dataset"]["checksum"],
+        }
+        for origin, record in records.everything()
+    ]
