@@ -1,0 +1,17 @@
+# The jobs' environment under `--sdm conda`. A test keeps it in step with pyproject.toml.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - filelock>=3.13
+  - h5py>=3.10
+  - jinja2>=3.1
+  - matplotlib-base>=3.8
+  - numpy>=1.26
+  - pillow>=10.1
+  - pytorch>=2.11
+  - pyyaml>=6
+  - safetensors>=0.4
+  - scipy>=1.11
+  - tqdm>=4.66

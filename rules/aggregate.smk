@@ -1,0 +1,105 @@
+folder = plan.folder
+
+
+localrules:
+    aggregate,
+    plot,
+    page,
+    summary,
+
+
+rule aggregate:
+    input:
+        study=folder.snapshot,
+        results=plan.results_of,
+    output:
+        csv=folder.table("{output}", "csv"),
+        tex=folder.table("{output}", "tex"),
+        html=report(
+            str(folder.table("{output}", "html")),
+            caption="../report/table.rst",
+            category="Tables",
+            labels=plan.labels,
+        ),
+    log:
+        folder.log("aggregate-{output}"),
+    conda:
+        "../envs/sqoop.yaml"
+    params:
+        job=plan.command,
+        caption=plan.caption,
+    shell:
+        "{params.job:q} aggregate {input.study:q} {wildcards.output} --log {log:q}"
+
+
+rule plot:
+    input:
+        study=folder.snapshot,
+        table=rules.aggregate.output.csv,
+    output:
+        pdf=folder.figure("{output}", "pdf"),
+        svg=folder.figure("{output}", "svg"),
+        png=report(
+            str(folder.figure("{output}", "png")),
+            caption="../report/figure.rst",
+            category="Figures",
+            labels=plan.labels,
+        ),
+    log:
+        folder.log("plot-{output}"),
+    conda:
+        "../envs/sqoop.yaml"
+    params:
+        job=plan.command,
+        caption=plan.caption,
+    shell:
+        "{params.job:q} plot {input.study:q} {wildcards.output} --log {log:q}"
+
+
+rule page:
+    input:
+        study=folder.snapshot,
+        exhibits=folder.exhibits(),
+    output:
+        page=report(
+            str(folder.page),
+            caption="../report/page.rst",
+            category="Summary",
+            labels={"item": "Everything on one page"},
+        ),
+        cells=report(
+            str(folder.cells),
+            caption="../report/cells.rst",
+            category="Summary",
+            labels={"item": "Every cell (CSV)"},
+        ),
+        runs=report(
+            str(folder.runs),
+            caption="../report/runs.rst",
+            category="Summary",
+            labels={"item": "Every run (CSV)"},
+        ),
+    log:
+        folder.log("page"),
+    conda:
+        "../envs/sqoop.yaml"
+    params:
+        job=plan.command,
+        caption=plan.notice,
+    shell:
+        "{params.job:q} page {input.study:q} --log {log:q}"
+
+
+# The same files as the three rules above. Its one input is the resolved study with a checksum
+# listing of the finished records, so it cannot start training.
+rule summary:
+    input:
+        study=folder.snapshot,
+    log:
+        folder.log("summary"),
+    conda:
+        "../envs/sqoop.yaml"
+    params:
+        job=plan.command,
+    shell:
+        "{params.job:q} summary {input.study:q} --log {log:q}"

@@ -1,0 +1,25 @@
+# Locally, one job a GPU at a time, unless `--resources gpu_slots=N` allows more.
+if plan.gpus and workflow.nodes is None and "gpu_slots" not in workflow.global_resources:
+    workflow.register_resource("gpu_slots", plan.gpus)
+
+# A report fails on a missing item and would show a stale one, so it gets a fresh summary.
+if any(word.partition("=")[0] == "--report" for word in sys.argv):
+    with plain_errors():
+        plan.summarise()
+
+
+onstart:
+    with plain_errors():
+        pending = [(job.rule.name, job.wildcards_dict) for job in workflow.dag.needrun_jobs()]
+        plan.start(pending, local=workflow.local_exec and not workflow.touch)
+
+
+onsuccess:
+    with plain_errors():
+        print(f"Summary: {plan.summarise()}", file=sys.stderr)
+
+
+onerror:
+    with plain_errors():
+        print(f"Summary of what finished: {plan.summarise()}", file=sys.stderr)
+        print("`sqoop status` names the runs that failed, and their logs.", file=sys.stderr)

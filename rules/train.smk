@@ -1,0 +1,20 @@
+# The weights and the checkpoint are not declared, because Snakemake deletes what is.
+rule train:
+    input:
+        dataset=ancient(plan.dataset),
+    output:
+        touch("results/runs/{cell}/seed{seed}/trained"),
+    log:
+        "results/runs/{cell}/seed{seed}/train.log",
+    conda:
+        "../envs/sqoop.yaml"
+    threads: plan.threads
+    resources:
+        **plan.site.resources(gpu=True),
+        gpu_slots=1,
+        mem_mb=plan.memory_mb,
+        runtime=plan.train_minutes,
+    params:
+        job=plan.command,
+    shell:
+        "{params.job:q} train {wildcards.cell:q} {wildcards.seed} --log {log:q}"

@@ -1,0 +1,9 @@
+# Copy to site.yaml, which git ignores. Every key is optional.
+account: my-project
+partition: cpu # for generating data
+gpu_partition: gpu # for training and evaluation; default: `partition`
+gpu_syntax: gpus # gpus gives --gpus=1, and gres gives --gres=gpu:1
+# gpu_model: h100
+# gpu_constraint: a100|h100
+# qos: normal
+# max_minutes: 2880 # the longest job to ask for; a longer run goes on in its retries

@@ -1,0 +1,5 @@
+import sys
+
+from sqoop.cli import main
+
+sys.exit(main())

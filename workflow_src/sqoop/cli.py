@@ -1,0 +1,130 @@
+"""The command line: its options, logging and exit codes. `commands` does the work."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sqoop import __version__, commands
+from sqoop.errors import SqoopError
+from sqoop.study.fields import fields_of
+from sqoop.study.settings import DataSettings
+
+log = logging.getLogger("sqoop")
+_PASS_ON = "Anything after -- goes to Snakemake, as in: -- --profile slurm"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sqoop", description="Reproduce Bahdanau et al. (ICLR 2019) on the SQOOP task."
+    )
+    parser.add_argument("--version", action="version", version=f"sqoop {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, action: Callable[[argparse.Namespace], int | None], summary: str, *shared: str
+    ) -> Callable[..., object]:
+        epilog = _PASS_ON if "snakemake" in shared else None
+        sub = subparsers.add_parser(
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+        )
+        sub.set_defaults(action=action, log=None, takes_snakemake="snakemake" in shared)
+        if "study" in shared:
+            sub.add_argument("--study", help="a name in studies/, or a path (default: paper)")
+        if "set" in shared:
+            text = "change a key of the study, as in training.steps=1000; may be repeated"
+            sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
+        if "cpu" in shared:
+            text = "train at the paper's size even without a GPU"
+            sub.add_argument("--allow-cpu", action="store_true", help=text)
+        return sub.add_argument
+
+    command("run", commands.run, "run a study in the current folder", "study", "snakemake")
+    command("status", commands.status, "what is done, what is left and its cost", "study", "set")
+
+    add = command("rerun", commands.rerun, "train one cell again from step 0", "study", "snakemake")
+    add("output", help="a table or figure, such as table1")
+    add("selector", nargs="*", metavar="KEY=VALUE", help="model, rhs, p0 and variant, as needed")
+    add("--seeds", nargs="+", default=[], metavar="SEED", help="only these of the cell's seeds")
+    add("--new-seeds", metavar="N", help="leave the cell as it is, and replicate it on N new seeds")
+
+    add = command("generate", commands.generate, "make a dataset", "study")
+    add("--out", type=Path, required=True, metavar="DATASET")
+    add("--font", type=Path, help="draw the glyphs in this TrueType font")
+    for name, field in fields_of(DataSettings).items():
+        metavar = "|".join(field.choices) or "N"
+        add(f"--{name.replace('_', '-')}", metavar=metavar, help=f"the paper's is {field.default}")
+
+    add = command("train", commands.train, "train one run, or resume it", "study", "set", "cpu")
+    add("--model", required=True, help="such as tree-residual")
+    add("--data", type=Path, required=True, help="a dataset file, or a released-format folder")
+    add("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
+    add("--seed", default=0)
+    add("--p0", help="the first p(tree) of a stochastic model")
+    add("--variant", default="", help="one of the study's variants")
+
+    add = command("evaluate", commands.evaluate, "score a run on a dataset", "study", "set")
+    add("run", type=Path, help="a run's folder, or its weights or checkpoint file")
+    add("--data", type=Path, help="a dataset file or released folder (default: the run's own)")
+    add("--part", help="default: test, or else val")
+    add("--out", type=Path, metavar="JSON", help="also write the scores and predictions here")
+
+    add = command("import", commands.import_, "read the authors' file format")
+    add("folder", type=Path)
+    add("--out", type=Path, required=True, metavar="DATASET")
+
+    add = command("export", commands.export, "write the authors' file format")
+    add("dataset", type=Path)
+    add("--out", type=Path, required=True, metavar="FOLDER")
+
+    add = command("work", commands.work, "train the next runs for a time", "study", "set", "cpu")
+    add("--minutes", required=True)
+    add("--out", type=Path, required=True, metavar="ARCHIVE", help="where finished records go")
+
+    add = command("publish", commands.publish, "add records to results/published", "study")
+    add("archive", type=Path, help="as written by `sqoop work`")
+
+    add = command("job", commands.job, "one job of the workflow; only its rules call this")
+    add("stage", choices=("generate", "train", "evaluate", "aggregate", "plot", "page", "summary"))
+    add("names", nargs="+")
+    add("--log", type=Path)
+    return parser
+
+
+def _start_logging(file: Path | None) -> None:
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.INFO)
+    if sys.stderr.isatty():  # first clear the line, which may hold a progress bar
+        terminal.setFormatter(logging.Formatter("\r\x1b[K%(message)s"))
+    log.handlers = [terminal]
+    log.setLevel(logging.DEBUG)
+    logging.raiseExceptions = False  # a full disk or a closed terminal must not bury the message
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        log.addHandler(logging.FileHandler(file, encoding="utf-8"))
+        log.handlers[-1].setFormatter(logging.Formatter("%(asctime)s %(message)s", "%F %T"))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    split = words.index("--") if "--" in words else len(words)
+    parser = _parser()
+    args = parser.parse_args(words[:split])
+    args.snakemake = words[split + 1 :]
+    if args.snakemake and not args.takes_snakemake:
+        parser.error("only `run` and `rerun` take options after --")
+    try:
+        _start_logging(args.log)
+        return args.action(args) or 0
+    except SqoopError as error:
+        log.error("Error: %s", error)
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        log.error("Error: %s. Check the path, its permissions and the free space.", error)
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        log.exception("Unexpected error:")
+    return 1

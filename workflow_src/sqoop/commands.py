@@ -1,0 +1,123 @@
+"""What each command does. Imports are local, so that a command loads only what it needs."""
+
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from sqoop.errors import SqoopError
+from sqoop.storage import Json
+from sqoop.study.catalogue import P0
+from sqoop.study.fields import Field, fields_of, pick
+from sqoop.study.files import merge, parse_assignments
+from sqoop.study.layout import Layout
+from sqoop.study.loading import load_factory, load_study
+from sqoop.study.settings import DataSettings
+
+
+def _overrides(args: Namespace) -> Json:
+    insist = {"execution": {"allow_cpu": True}} if getattr(args, "allow_cpu", False) else {}
+    return merge(parse_assignments(args.set), insist)
+
+
+def _require_new(path: Path | None) -> None:
+    if path and path.exists():
+        raise SqoopError(f"{path} already exists. Name another path, or remove it first.")
+
+
+def generate(args: Namespace) -> None:
+    from sqoop.data import generator
+
+    given = {k: v for k in fields_of(DataSettings) if (v := getattr(args, k)) is not None}
+    factory, _ = load_factory(args.study, {"data": given})
+    if factory.data.source:
+        raise SqoopError(f"That study reads {factory.data.source}. Use `sqoop import` for it.")
+    _require_new(args.out)
+    dataset = generator.generate(factory.data, args.font)
+    dataset.save(args.out)
+    print(f"Wrote {args.out}: {dataset.describe()}")
+
+
+def import_(args: Namespace) -> None:
+    from sqoop.data.importing import import_released
+
+    _require_new(args.out)
+    dataset = import_released(args.folder)
+    dataset.save(args.out)
+    print(f"Wrote {args.out}: {dataset.describe()}. Every picture redraws exactly.")
+
+
+def export(args: Namespace) -> None:
+    from sqoop.data.dataset import Dataset
+    from sqoop.data.released import export_released
+
+    dataset = Dataset.load(args.dataset)
+    export_released(dataset, args.out)
+    print(f"Wrote {args.out}: {dataset.describe()}")
+
+
+def train(args: Namespace) -> None:
+    factory, execution = load_factory(args.study, _overrides(args))
+    model = pick(args.model, factory.models, "--model")
+    variant = pick(args.variant, factory.variants, "--variant")
+    p0 = None if args.p0 is None else P0.read(args.p0, "--p0")
+    seed = Field(0, 0, 2**31).read(args.seed, "--seed")
+    cell = factory.cell(model, factory.data.rhs, p0, variant, "train")
+    from sqoop.pipeline import by_hand
+
+    by_hand.train(cell, seed, args.data, args.out, execution)
+
+
+def evaluate(args: Namespace) -> None:
+    factory, execution = load_factory(args.study, _overrides(args))
+    _require_new(args.out)
+    folder = next((factory.models[name][0].folder for name in factory.own_models), "")
+    from sqoop.pipeline import by_hand
+
+    by_hand.evaluate(args.run, args.data, args.part, args.out, execution, folder)
+
+
+def run(args: Namespace) -> int:
+    from sqoop.pipeline.launch import Launch
+
+    return Launch.of(args.study, args.snakemake).run()
+
+
+def rerun(args: Namespace) -> int:
+    from sqoop.pipeline.launch import Launch
+    from sqoop.pipeline.rerun import rerun
+
+    if args.seeds and args.new_seeds is not None:
+        raise SqoopError("--seeds retrains seeds and --new-seeds adds some. Give only one of them.")
+    seeds = Field(()).read([s for word in args.seeds for s in word.split(",") if s], "--seeds")
+    new = 0 if args.new_seeds is None else Field(1, 1, 1000).read(args.new_seeds, "--new-seeds")
+    return rerun(args.output, args.selector, seeds, new, Launch.of(args.study, args.snakemake))
+
+
+def status(args: Namespace) -> None:
+    from sqoop.pipeline.status import status_text
+
+    print(status_text(load_study(args.study, _overrides(args)), Layout()))
+
+
+def work(args: Namespace) -> None:
+    started = time.monotonic()
+    seconds = 60 * Field(1.0, exclusive=True).read(args.minutes, "--minutes")
+    from sqoop.pipeline.preflight import checked_study
+    from sqoop.pipeline.work import work
+
+    study = checked_study(args.study, _overrides(args))
+    work(study, Layout(), seconds - (time.monotonic() - started), args.out)
+
+
+def publish(args: Namespace) -> None:
+    from sqoop.pipeline.publish import publish
+
+    names = [args.study] if args.study else ["paper", "released-code"]
+    added = publish(args.archive, [load_study(name) for name in names], Layout())
+    print(*added, f"Published {len(added)} new record(s).", sep="\n")
+
+
+def job(args: Namespace) -> None:
+    from sqoop.pipeline.jobs import run_job
+
+    run_job(args.stage, args.names, Layout())

@@ -1,0 +1,1 @@
+"""Carrying a study out: stages, jobs, status, reruns and publishing."""

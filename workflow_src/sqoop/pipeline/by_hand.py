@@ -1,0 +1,78 @@
+"""Single stages on paths of the user's choice."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sqoop.data.dataset import Dataset
+from sqoop.data.generator import generate
+from sqoop.data.sources import open_dataset
+from sqoop.errors import SqoopError
+from sqoop.exhibits.formats import Table
+from sqoop.pipeline import stages
+from sqoop.pipeline.jobs import guard_cpu
+from sqoop.storage import read_json, write_json
+from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.runs import Cell, Run
+from sqoop.study.settings import DataSettings, Execution
+from sqoop.training.checkpoint import load_checkpoint
+from sqoop.training.loop import check_same_run
+from sqoop.training.machine import prepare_device
+from sqoop.training.record import StoredRun
+
+_SELECTIONS = {"val": "best on val", "val_seen": "best on val_seen", "last": "last"}
+
+
+def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution) -> None:
+    dataset, folder = open_dataset(data), RunFolder(out)
+    run = Run(replace(cell, data=dataset.settings), seed)
+    if folder.weights.exists():
+        history, _ = load_checkpoint(folder.weights)
+        check_same_run(history.settings, history.seed, run, folder)
+    elif folder.record.exists():
+        record = read_json(folder.record, "run-record")
+        check_same_run(record["settings"], record["seed"], run, folder)
+    else:
+        guard_cpu([run], execution, "--allow-cpu")
+    if not stages.train(run, lambda: dataset, folder, execution):
+        raise SqoopError(f"Interrupted. The same command resumes from {folder.checkpoint}.")
+    print(f"Trained. Score it with: sqoop evaluate {out} --data {data}")
+
+
+def evaluate(
+    path: Path,
+    data: Path | None,
+    part: str | None,
+    out: Path | None,
+    execution: Execution,
+    model_folder: str,
+) -> None:
+    """Print a run's scores. On its own test set, a finished run also gets its record."""
+    folder = RunFolder(path if path.is_dir() else path.parent)
+    if path.is_dir():
+        path = folder.weights if not folder.checkpoint.exists() else folder.checkpoint
+    dataset = open_dataset(data) if data else _own_dataset(path)
+    stored = StoredRun(path, dataset, prepare_device(execution), model_folder)
+    part = part or next(p for p in ("test", "val", *dataset.parts) if p in dataset.parts)
+    scores = stored.scores(part)
+    rows = [
+        [_SELECTIONS[name], f"{s['step']:,}", f"{s['error_pct']:.2f}", f"{s['loss']}"]
+        for name, s in scores.items()
+    ]
+    print(f"{stored.run.name} on {len(dataset.part(part)):,} examples of {part}")
+    print(Table(["weights", "step", "error (%)", "loss"], rows).text())
+    if out:
+        content = {"run": stored.run.name, "dataset": dataset.checksum, "part": part}
+        write_json(out, "evaluation", content | {"scores": scores})
+    if path == folder.weights and stored.history.dataset["checksum"] == dataset.checksum:
+        record = stages.evaluate(lambda: dataset, folder, execution, model_folder=model_folder)
+        print(f"Record: {record}")
+
+
+def _own_dataset(checkpoint: Path) -> Dataset:
+    history, _ = load_checkpoint(checkpoint)
+    settings = DataSettings(**history.settings["data"])
+    if Layout().dataset(settings).exists():
+        return Dataset.load(Layout().dataset(settings))
+    if settings.source_digest:
+        raise SqoopError(f"{checkpoint} was trained on a dataset from disk. Name it with --data.")
+    return generate(settings)

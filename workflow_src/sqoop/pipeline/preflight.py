@@ -1,0 +1,49 @@
+"""The checks of a study that need more than its settings. They run before any job starts."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from sqoop.data.dataset import Dataset
+from sqoop.data.placement import check_room
+from sqoop.data.sources import check_split
+from sqoop.study.fields import refuse
+from sqoop.study.grid import Study
+from sqoop.study.loading import load_study
+from sqoop.study.settings import RELATIONS, DataSettings
+from sqoop.study.source import module_file
+
+
+def checked_study(
+    reference: str | None = None, overrides: Mapping[str, Any] | None = None
+) -> Study:
+    study = load_study(reference, overrides)
+    datasets = study.datasets.values()
+    for geometry in {replace(data, rhs=1) for data in datasets if not data.source}:
+        check_room(geometry)
+    for data in datasets:
+        if data.source:
+            check_split(data, _source_rhs(data))
+    own = {repr(cell.model): cell for cell in study.cells.values() if cell.model.own_class}
+    for cell in own.values():
+        model = cell.model
+        if find_spec("torch"):  # with conda, only the jobs' environment need have it
+            from sqoop.models import check_model
+
+            check_model(model, cell.data.symbols + len(RELATIONS), cell.data.image_size)
+        elif not module_file(model.target.partition(":")[0], model.folder):
+            refuse(f"models.{model.name}.class", "its module is not beside the study file.")
+    return study
+
+
+def _source_rhs(data: DataSettings) -> int:
+    source = Path(data.source)
+    if source.is_file():
+        return Dataset.load(source).for_training().settings.rhs
+    from sqoop.data import released_files as files
+
+    for part in {"train", "val", "test"} - set(files.part_names(source)):
+        refuse("data.source", f"{source} has no {part} part. Training needs train, val and test.")
+    return files.read_questions(source, "train", files.read_vocabulary(source)).rhs

@@ -1,0 +1,124 @@
+"""Train one cell again from step 0, keeping what it had."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqoop.analysis.cells import output_results, values
+from sqoop.analysis.records import Records
+from sqoop.analysis.verdicts import Sample
+from sqoop.errors import SqoopError
+from sqoop.exhibits.formats import Table
+from sqoop.exhibits.summary import refresh_summary
+from sqoop.exhibits.tables import spread
+from sqoop.pipeline.jobs import ALLOW_CPU
+from sqoop.pipeline.launch import Launch
+from sqoop.pipeline.locks import try_lock
+from sqoop.pipeline.preflight import checked_study
+from sqoop.pipeline.site import local_gpus
+from sqoop.storage import Json
+from sqoop.study.cost import refuse_paper_size_on_cpu
+from sqoop.study.grid import Output, Row, Study
+from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.measures import MEASURES
+from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
+from sqoop.study.selectors import select
+
+
+def rerun(
+    name: str, selector: Sequence[str], seeds: Sequence[int], new_seeds: int, launch: Launch
+) -> int:
+    study, layout = checked_study(None, launch.overrides), Layout()
+    output, row = select(study, name, selector)
+    runs = _new_runs(row, new_seeds, layout) if new_seeds else _own_runs(row, seeds)
+    folders = [layout.run(run) for run in runs]
+    if launch.dry_run:
+        print("Would train from step 0:", *(run.name for run in runs), sep="\n  ")
+        return 0
+    if launch.local and not study.execution.allow_cpu and not local_gpus():
+        refuse_paper_size_on_cpu(runs, f"-- {ALLOW_CPU}")
+
+    before = Records(study, layout).shown(row)
+    moved = {} if new_seeds else _set_aside(folders)
+    try:
+        failed = launch.run([folder.evaluated for folder in folders])
+    finally:
+        _put_back_unstarted(moved)
+    page = refresh_summary(study, layout).page
+    if failed:
+        raise SqoopError(
+            "The rerun did not finish. Runs with no new record still show their earlier one, and "
+            "`sqoop status` names the logs."
+        )
+    print(_comparison(output, row, before, runs if new_seeds else [], Records(study, layout)))
+    print(f"\nOther outputs with these runs: {', '.join(_sharers(study, output, runs)) or 'none'}")
+    if moved:
+        print(f"The earlier runs are kept in {folders[0].earlier.parent}")
+    print(f"Summary: {page}")
+    return 0
+
+
+def _own_runs(row: Row, seeds: Sequence[int]) -> list[Run]:
+    if strangers := sorted(set(seeds) - set(row.seeds)):
+        raise SqoopError(
+            f"--seeds: this cell has no seed {strangers[0]}. Valid: "
+            f"{', '.join(map(str, row.seeds))}. For other seeds use --new-seeds N."
+        )
+    return [run for run in row.runs if not seeds or run.seed in seeds]
+
+
+def _new_runs(row: Row, count: int, layout: Layout) -> list[Run]:
+    runs = (Run(row.cell, seed) for seed in itertools.count(FIRST_REPLICATION_SEED))
+    return list(itertools.islice((r for r in runs if not layout.run(r).record.exists()), count))
+
+
+def _set_aside(folders: Sequence[RunFolder]) -> dict[Path, Path]:
+    """Move the runs into `earlier/`, all of them or none. Returns where each went."""
+    stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+    present = [folder for folder in folders if folder.path.exists()]
+    with ExitStack() as held:
+        for folder in present:
+            lock = try_lock(folder.lock)
+            if lock is None:
+                raise SqoopError(f"{folder.path} is running now. Let it finish, or stop it first.")
+            held.callback(lock.release)
+        for folder in present:
+            folder.earlier.mkdir(parents=True, exist_ok=True)
+        return {folder.path: folder.path.rename(folder.earlier / stamp) for folder in present}
+
+
+def _put_back_unstarted(moved: dict[Path, Path]) -> None:
+    for home, aside in moved.items():
+        if not home.exists() or not any(home.iterdir()):
+            aside.replace(home)
+
+
+def _comparison(
+    output: Output, row: Row, before: tuple[str, list[Json]], new: list[Run], now: Records
+) -> str:
+    origin, earlier = before
+    rows = []
+    for result in output_results(output, now)[output.rows.index(row)]:
+        after = Sample.of(values(now.of(new, "local"), result.metric)) if new else result.ours
+        was = spread(Sample.of(values(earlier, result.metric)), count=True)
+        rows.append(
+            {
+                "measure": MEASURES[result.metric],
+                "paper": spread(result.paper, count=True) or "n/a",
+                "before": f"{was}, {origin}" if was else "not run",
+                "new seeds" if new else "after": spread(after, count=True) or "n/a",
+                "verdict": "" if new else result.verdict,
+            }
+        )
+    return f"\n{output.name} {' '.join(row.selector)}\n{Table.of(rows).text()}"
+
+
+def _sharers(study: Study, output: Output, runs: Sequence[Run]) -> list[str]:
+    names = {run.name for run in runs}
+    return [
+        other.name
+        for other in study.outputs.values()
+        if other is not output and any(run.name in names for run in other.runs)
+    ]

@@ -1,0 +1,62 @@
+"""The machines at hand: local GPUs, and what a Slurm cluster wants to be told."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqoop.errors import SqoopError
+from sqoop.study.fields import fields_of, is_null, read_section, setting
+from sqoop.study.files import read_yaml
+
+SITE_FILE = Path("slurm/site.yaml")
+
+
+def local_gpus() -> int:
+    """Asked of the driver, since importing torch would add seconds to every invocation."""
+    try:
+        listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return 0
+    count = sum(line.startswith("GPU ") for line in listed.stdout.splitlines())
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return count
+    return min(count, sum(name.strip() not in ("", "-1") for name in visible.split(",")))
+
+
+@dataclass(frozen=True)
+class Site:
+    account: str = setting("")
+    partition: str = setting("")
+    gpu_partition: str = setting("")
+    gpu_syntax: str = setting("gpus", choices=("gpus", "gres"))
+    gpu_model: str = setting("")
+    gpu_constraint: str = setting("")
+    qos: str = setting("")
+    max_minutes: int = setting(2880, 1)
+
+    @classmethod
+    def load(cls) -> "Site":
+        if not SITE_FILE.exists():
+            return cls()
+        given = {key: value for key, value in read_yaml(SITE_FILE).items() if not is_null(value)}
+        try:
+            return cls(**read_section(given, fields_of(cls), ""))
+        except SqoopError as error:
+            raise SqoopError(f"{SITE_FILE}: {error}") from error
+
+    def resources(self, gpu: bool) -> dict[str, str | int]:
+        """Only what the site sets, so that the rest can come from any profile's defaults."""
+        found: dict[str, str | int] = {
+            "slurm_account": self.account,
+            "slurm_partition": (gpu and self.gpu_partition) or self.partition,
+            "qos": self.qos,
+        }
+        if gpu and self.gpu_syntax == "gres":
+            found["gres"] = ":".join(filter(None, ["gpu", self.gpu_model, "1"]))
+        elif gpu:
+            found |= {"gpu": 1, "gpu_model": self.gpu_model}
+        if gpu:
+            found["constraint"] = self.gpu_constraint
+        return {key: value for key, value in found.items() if value}

@@ -1,0 +1,90 @@
+"""Generate, train and evaluate. Each is safe to repeat: finished work returns at once."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqoop.data.dataset import Dataset
+from sqoop.data.record import dataset_record
+from sqoop.data.sources import make_dataset
+from sqoop.errors import SqoopError
+from sqoop.pipeline.locks import holding
+from sqoop.storage import read_json, write_json
+from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.runs import Run
+from sqoop.study.settings import DataSettings, Execution
+
+log = logging.getLogger(__name__)
+
+
+def generate(settings: DataSettings, layout: Layout) -> Dataset:
+    dataset, record = make_dataset(settings), layout.dataset_record(settings)
+    for known in (record, layout.published_dataset(settings)):
+        if known.exists() and read_json(known, "dataset-record")["checksum"] != dataset.checksum:
+            raise SqoopError(
+                f"{settings.name} no longer comes out with the checksum in {known}, so the "
+                "generator has changed. Restore it, or give it a new revision."
+            )
+    write_json(record, "dataset-record", dataset_record(dataset))
+    dataset.save(layout.dataset(settings))
+    log.info("Wrote %s", layout.dataset(settings))
+    return dataset
+
+
+def train(
+    run: Run,
+    load: Callable[[], Dataset],
+    folder: RunFolder,
+    execution: Execution,
+    slot: int = 0,
+    out_of_time: Callable[[], bool] = lambda: False,
+) -> bool:
+    """False if a signal or the clock stopped it at a checkpoint."""
+    with holding(folder):
+        if folder.is_trained:
+            log.info("%s is already trained. Nothing to do.", run.name)
+            return True
+        from sqoop.training.loop import Trainer  # torch takes seconds to import
+        from sqoop.training.machine import prepare_device
+
+        for leftover in folder.path.glob(".*.partial"):  # of a process that was killed outright
+            leftover.unlink()
+        trainer = Trainer(run, load(), folder, execution, prepare_device(execution, slot))
+        with _catching_signals() as signalled:
+            return trainer.train(lambda: signalled.is_set() or out_of_time(), slot)
+
+
+def evaluate(
+    load: Callable[[], Dataset],
+    folder: RunFolder,
+    execution: Execution,
+    slot: int = 0,
+    model_folder: str = "",
+) -> Path:
+    with holding(folder):
+        if folder.record.exists():
+            log.info("%s is already evaluated. Nothing to do.", folder.path)
+            return folder.record
+        from sqoop.training.machine import prepare_device
+        from sqoop.training.record import StoredRun
+
+        device = prepare_device(execution, slot)
+        record = StoredRun(folder.weights, load(), device, model_folder).record()
+        write_json(folder.record, "run-record", record)
+        log.info("%s: held-out error %.2f%%", record["run"], record["measures"]["test_error_pct"])
+        return folder.record
+
+
+@contextmanager
+def _catching_signals() -> Iterator[threading.Event]:
+    signalled = threading.Event()
+    numbers = (signal.SIGTERM, signal.SIGINT)
+    earlier = {number: signal.signal(number, lambda *_: signalled.set()) for number in numbers}
+    try:
+        yield signalled
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
