@@ -6,6 +6,8 @@ if plan.gpus and workflow.nodes is None and "gpu_slots" not in workflow.global_r
 if any(word.partition("=")[0] == "--report" for word in sys.argv):
     with plain_errors():
         plan.summarise()
+    # Otherwise a warning for each of the thousand jobs that have not run here.
+    logger.addFilter(lambda record: not str(record.msg).startswith("Missing metadata"))
 
 
 onstart:

@@ -21,7 +21,7 @@ class Records:
         self.replications = {name: layout.replications(c) for name, c in study.cells.items()}
         extra = [run for runs in self.replications.values() for run in runs]
         runs = [*study.runs.values(), *extra]
-        found = {
+        found: dict[str, dict[str, Path | None]] = {
             "local": {run.name: layout.run(run).shown_record() for run in runs},
             "published": {run.name: layout.published_run(run) for run in study.runs.values()},
             "dataset": {

@@ -76,7 +76,7 @@ def p_tree_curves(figure: Figure, output: Output, records: Records) -> None:
         origin, shown = records.shown(row)
         curves = [record["curves"] for record in shown if "p_tree" in record["curves"]]
         for curve in curves:
-            start = row.cell.model.options.get("p0")
+            start = row.cell.model.options.get("p0", float("nan"))
             axes.plot([0, *curve["step"]], [start, *curve["p_tree"]], color=COLOURS[0], alpha=0.7)
         if not curves:
             mark_not_run(axes)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from sqoop.analysis.records import timing
 from sqoop.errors import SqoopError
 from sqoop.pipeline.archive import read_archive
 from sqoop.storage import Json, from_json, read_json, write_atomically
@@ -50,8 +51,9 @@ def _check_run(
         named = Run(Cell.from_json(record["settings"]), record["seed"]).name
         ended = record["curves"]["step"][-1] == run.cell.training.steps
         whole = named == run.name and (ended or record["status"] == "diverged")
+        whole &= record["measures"]["test_error_pct"] is not None and timing(record)["steps"] > 0
         checksum = record["dataset"]["checksum"]
-    except (KeyError, TypeError, IndexError):
+    except (KeyError, TypeError, IndexError, ZeroDivisionError):
         whole = False
     if not whole:
         raise SqoopError(f"{where} is not a whole record of that run, so nothing was published.")

@@ -40,10 +40,17 @@ class CellFactory:
         for name in dict.fromkeys([*MODELS, *sections]):
             self.models[name] = _read_model(name, sections.get(name), shared)
         self.variants = {"": Variant({}, {}), "default": Variant({}, {})} | {
-            name: _read_variant(section, f"variants.{name}")
+            name: self._read_variant(section, f"variants.{name}")
             for name, section in mapping(raw.get("variants"), "variants").items()
         }
         self._datasets: dict[int, DataSettings] = {}
+
+    def _read_variant(self, raw: object, path: str) -> Variant:
+        """Its values are checked when it meets a model, since their types are the model's."""
+        options = dict.fromkeys(key for model, _ in self.models.values() for key in model.options)
+        section = mapping(raw, path, [*options, "training"])
+        training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
+        return Variant(section, training)
 
     @property
     def own_models(self) -> list[str]:
@@ -109,12 +116,6 @@ def _read_own_model(name: str, section: Json, path: str) -> ModelSettings:
     folder = Field("").read(section.pop("folder", ""), f"{path}.folder")
     options = {key: _own_value(value, f"{path}.{key}") for key, value in section.items()}
     return ModelSettings(name, options, revision, f"{module}:{cls}", folder)
-
-
-def _read_variant(raw: object, path: str) -> Variant:
-    section = mapping(raw, path)
-    training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
-    return Variant(section, training)
 
 
 def _own_value(value: Any, path: str, nested: bool = False) -> object:

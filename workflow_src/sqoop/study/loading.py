@@ -128,6 +128,8 @@ class _Grid:
         group: Json = mapping(raw, path, ("model", "rhs", "p0", "variant", "seeds"))
         if "model" not in group:
             refuse(f"{path}.model", "is missing. Name a model or a list of them.")
+        for key in (key for key, value in group.items() if value == []):
+            refuse(f"{path}.{key}", "is empty. Give it a value, or remove it.")
         named = [pick(m, [*factory.models, OWN], f"{path}.model") for m in as_list(group["model"])]
         axes: tuple[list[Any], ...] = (
             [m for name in named for m in (factory.own_models if name == OWN else [name])],

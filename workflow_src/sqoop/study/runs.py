@@ -1,7 +1,7 @@
 """A cell is resolved settings; a run is a cell and a seed. Equal settings mean the same name."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +32,7 @@ class ModelSettings:
     def from_json(cls, content: Json) -> "ModelSettings":
         options = {k: tuple(v) if isinstance(v, list) else v for k, v in content["options"].items()}
         defaults = {} if content["own_class"] else MODELS[content["name"]].defaults
-        return cls(**content | {"options": defaults | options})
+        return replace(cls(**content), options=defaults | options)
 
     @property
     def target(self) -> str:

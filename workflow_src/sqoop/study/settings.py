@@ -5,6 +5,7 @@ from them, so changing one would silently give stored runs another meaning.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqoop.storage import digest
 from sqoop.study.fields import changed, refuse, setting
@@ -39,7 +40,7 @@ class DataSettings:
     def changes(self) -> dict[str, object]:
         return changed(self, DataSettings(revision=self.revision))
 
-    @property
+    @cached_property
     def name(self) -> str:
         return f"rhs{self.rhs}-{digest([self.revision, self.changes])[:10]}"
 

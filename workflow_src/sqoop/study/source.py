@@ -58,12 +58,14 @@ def _is_beside(module: str, folder: str) -> bool:
     return bool(folder) and PathFinder.find_spec(module.partition(".")[0], [folder]) is not None
 
 
+@cache
 def _imports(file: Path) -> list[str]:
     nodes = list(ast.walk(ast.parse(file.read_bytes())))
     plain = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     return plain + [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
 
 
+@cache
 def _code(file: Path) -> str:
     # Cut from the text: a dump of the syntax tree would differ between Python versions.
     with tokenize.open(file) as stream:

@@ -101,7 +101,8 @@ def _compare(fast: Trial, plain: Trial, rounded: Trial) -> None:
             float((getattr(trial, name) - exact).norm() / exact.norm().clamp_min(1e-12))
             for trial in (fast, rounded)
         )
-        allowed = min(2 * noise + slack, 0.9)
+        # Under 100% if the noise permits, which is what a quantity stuck at zero would score.
+        allowed = min(2 * noise + slack, max(0.9, 1.25 * noise))
         if not error <= allowed:
             raise DisagreementError(
                 f"its {name} is {error:.0%} off the plain step's, where {allowed:.0%} is allowed"
