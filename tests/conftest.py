@@ -1,0 +1,62 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from sqoop.data.generator import generate
+from support import RELEASED, tiny_study
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def no_gpu(request, monkeypatch):
+    """Tests expect a CPU's exact arithmetic, whatever the machine has."""
+    if "gpu" not in request.keywords:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return Path(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_dataset():
+    return generate(next(iter(tiny_study().datasets.values())))
+
+
+@pytest.fixture(scope="session")
+def released():
+    if not RELEASED.is_dir():
+        pytest.skip(f"the authors' files are not at {RELEASED}; set SQOOP_RELEASED")
+    return RELEASED
+
+
+def pytest_addoption(parser):
+    text = "store outputs for revisions that have none yet; stored ones are never replaced"
+    parser.addoption("--store-outputs", action="store_true", help=text)
+
+
+@pytest.fixture
+def stored(request):
+    """What `name` gave when its revision was first stored."""
+
+    def lookup(name, revision, value):
+        path, key = Path(__file__).with_name("stored_outputs.json"), f"{name} revision {revision}"
+        outputs = json.loads(path.read_text())
+        if key not in outputs:
+            assert request.config.getoption("--store-outputs"), "run ./test -n0 --store-outputs"
+            outputs[key] = value
+            lines = (f" {json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(outputs.items()))
+            path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        return outputs[key]
+
+    return lookup

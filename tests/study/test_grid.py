@@ -1,0 +1,149 @@
+import itertools
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from sqoop.analysis.paper import paper_numbers
+from sqoop.errors import SqoopError
+from sqoop.study.grid import Study
+from sqoop.study.loading import load_study
+from sqoop.study.order import work_order
+from sqoop.study.protocol import deviations, notice
+from sqoop.study.selectors import select
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return load_study()
+
+
+def test_the_paper_has_480_runs_and_75_million_steps(paper):
+    assert (len(paper.runs), len(paper.datasets)) == (480, 6)
+    assert sum(run.cell.training.steps for run in paper.runs.values()) == 75_000_000
+    sizes = {name: len(output.runs) for name, output in paper.outputs.items() if output.rows}
+    assert sizes == {
+        **{"figure3": 300, "table1": 60, "figure4": 10, "table2": 65, "figure5": 30},
+        **{"figure6": 10, "table4": 70, "figure7": 50, "appendix_b": 5, "appendix_c": 60},
+    }
+
+
+def test_every_printed_number_has_a_cell_with_as_many_runs(paper):
+    ours = {
+        (output.name, *row.keys.values(), metric): len(row.seeds)
+        for output in paper.outputs.values()
+        for row in output.rows
+        for metric in output.metrics
+    }
+    assert len(paper_numbers()) == 73
+    assert {key: ours.get(key) for key in paper_numbers()} == {
+        k: v.n for k, v in paper_numbers().items()
+    }
+
+
+@pytest.mark.parametrize("name", ["paper", "released-code"])
+def test_names_and_defaults_are_frozen(name, stored):
+    """Stored runs are found by these names, and mean these settings."""
+    found = {
+        cell.name: json.loads(json.dumps(cell.to_json()))
+        for cell in {c.model.name: c for c in load_study(name).cells.values()}.values()
+    }
+    for cell, settings in found.items():
+        revision = f"{settings['model']['revision']}.{settings['data']['revision']}"
+        flat = {f"{s}.{k}": v for s in ("data", "training") for k, v in settings[s].items()}
+        flat |= settings["model"]["options"] | {"name": cell}
+        frozen = stored(f"settings {name} {settings['model']['name']}", revision, flat)
+        assert {key: flat[key] for key in frozen} == frozen
+
+
+def test_a_default_spelt_out_is_the_same_run(paper):
+    spelt = {"training": {"beta1": "0.9", "lr": "0.0001"}, "models": {"film": {"blocks": 4.0}}}
+    assert (
+        load_study(overrides=spelt | {"execution": {"threads": 4}}).runs.keys() == paper.runs.keys()
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "touched"),
+    [
+        ({"models": {"film": {"training": {"lr": 3e-4}}}}, {"film": 30}),
+        ({"variants": {"1 unit": {"dim": 32}}}, {"mac": 5}),
+        ({"every_model": {"g_width": 64}}, {"relnet": 30}),
+    ],
+)
+def test_a_changed_setting_renames_only_the_runs_it_touches(paper, change, touched):
+    runs = load_study(overrides=change).runs
+    assert (
+        Counter(r.cell.model.name for name, r in runs.items() if name not in paper.runs) == touched
+    )
+
+
+def test_only_the_papers_settings_pass_for_its_protocol(paper):
+    released = load_study("released-code")
+    assert (deviations(paper), notice(paper)) == ([], "")
+    assert not deviations(released) and "released code" in notice(released)
+    assert len(released.runs) == 480 and not released.runs.keys() & paper.runs.keys()
+    assert deviations(load_study(overrides={"training": {"steps": 9}})) == ["training.steps = 9"]
+    assert deviations(load_study(overrides={"variants": {"1 unit": {"cells": 2}}}))
+    assert deviations(load_study(overrides={"protocol": "released-code"}))
+    assert "Not the paper's protocol" in notice(load_study("demo"))
+
+
+def test_a_snapshot_gives_the_study_back(paper):
+    assert Study.from_json(json.loads(json.dumps(paper.to_json()))) == paper
+
+
+def test_gpu_minutes_go_to_the_central_claims_first(paper):
+    runs = work_order(paper)
+    cells = list({run.cell.name: run.cell for run in runs}.values())
+    assert [f"{c.model.name} {c.data.rhs}" for c in cells[:9]] == [
+        *("tree-residual 1", "chain-residual 1", "shortcut-residual 1"),
+        *("attention-find 2", "attention-find 1", "attention-find 18", "mac 1", "mac 2", "film 1"),
+    ]
+    assert sum(run.cell.training.steps for run in runs[:15]) == 750_000
+    assert [c.model.options["p0"] for c in cells[13:19]] == [0.5, 0.5, 0.1, 0.1, 0.9, 0.9]
+    assert {run.cell.model.name for run in runs[-30:]} == {"relnet"}
+    changes = sum(a.cell.name != b.cell.name for a, b in itertools.pairwise(runs))
+    assert (len(runs), changes) == (480, len(cells) - 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "keys"),
+    [
+        ("Table1 model=stochastic-find rhs=1 p0=0.5", ["stochastic-find", "1", "0.5", ""]),
+        ("table_1 Model=Stochastic_Find rhs=18.0 p0=.90", ["stochastic-find", "18", "0.9", ""]),
+        ("table4 variant=dim.64", ["mac", "1", "", "dim. 64"]),
+        ("appendix-b", ["mac", "1", "", "hard-coded"]),
+    ],
+)
+def test_selectors_forgive_spelling(paper, words, keys):
+    name, *selector = words.split()
+    assert list(select(paper, name, selector)[1].keys.values()) == keys
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("table9", "Valid: figure3, table1"),
+        ("table1 model=mac", "Valid: stochastic-residual, stochastic-find"),
+        ("table1 rhs=2", "Valid: 1, 18"),
+        ("table1 modle=mac", "Did you mean 'model'"),
+        ("table1 mac", "not KEY=VALUE"),
+        ("table1 rhs=1 p0=0.5", "2 cells.*\n.*table1 model=stochastic-residual rhs=1 p0=0.5"),
+        ("table4", "'variant=1 unit'"),
+    ],
+)
+def test_a_wrong_selector_lists_the_valid_ones(paper, words, message):
+    name, *selector = words.split()
+    with pytest.raises(SqoopError, match=message):
+        select(paper, name, selector)
+
+
+def test_planning_and_analysis_import_neither_torch_nor_plots():
+    code = (
+        "import sys, sqoop.pipeline.plan, sqoop.pipeline.preflight as p, sqoop.analysis.cells;"
+        "p.checked_study(); print({'torch', 'matplotlib', 'snakemake'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,87 @@
+"""Helpers that several test files share."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+from sqoop.cli import main
+from sqoop.storage import read_arrays
+from sqoop.study.loading import load_study
+
+ROOT = Path(__file__).resolve().parents[1]
+RELEASED = Path(os.environ.get("SQOOP_RELEASED", ROOT.parent / "shared" / "released"))
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+
+
+def tiny_study(**overrides):
+    return load_study("smoke", overrides)
+
+
+def tiny_run(model="tree-residual", **overrides):
+    return next(r for r in tiny_study(**overrides).runs.values() if r.cell.model.name == model)
+
+
+def write_study(path="tiny.yaml", cells=({"model": "tree-residual"},), **sections):
+    """The smoke study's tiny settings, with one output called `main`."""
+    outputs = {"quick": None, "every_model": None, "main": {"cells": list(cells)}}
+    content = {"extends": "smoke", **sections, "outputs": outputs | sections.get("outputs", {})}
+    Path(path).write_text(yaml.safe_dump(content, sort_keys=False))
+    return str(path)
+
+
+def sqoop(*words):
+    """Run a command in this process, and return its exit code."""
+    return main([str(word) for word in words])
+
+
+def snakemake(*words, ok=True, **options):
+    """Everything that Snakemake printed."""
+    command = [*SNAKEMAKE, *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    output = done.stdout + done.stderr
+    assert (done.returncode == 0) == ok, output
+    return output
+
+
+def planned(*words, **options):
+    """How many jobs of each rule a dry run lists."""
+    output = snakemake(*words, "--dry-run", "--quiet", "rules", **options)
+    assert "Job stats" in output or "Nothing to be done" in output
+    return {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE)}
+
+
+def work(study="tiny.yaml", *words):
+    """Train a study in this process, which is much quicker than through Snakemake."""
+    assert sqoop("work", "--study", study, "--minutes", 30, "--out", "records.tar", *words) == 0
+
+
+def outcome(folder):
+    """All of a finished run that must not depend on how it got there, its weights included."""
+    record = json.loads((Path(folder) / "record.json").read_text())
+    header, _ = read_arrays(Path(folder) / "weights.safetensors", "checkpoint")
+    kept = ("run", "status", "measures", "curves", "predictions", "dataset")
+    return {key: record[key] for key in kept} | {"weights": header["checksum"]}
+
+
+def segments(folder):
+    return json.loads((Path(folder) / "record.json").read_text())["training"]
+
+
+def read_csv(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found

@@ -1,0 +1,200 @@
+import contextlib
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from sqoop.data.drawing import ink, pack
+from sqoop.models import instantiate
+from sqoop.study.catalogue import MODELS
+from sqoop.training import fast, step
+from sqoop.training.loop import build_stepper
+from sqoop.training.step import PLAIN, Mode, Stepper
+from support import tiny_run
+
+CPU = torch.device("cpu")
+BATCHES = np.arange(160).reshape(10, 16)
+
+
+def advance(stepper):
+    stepper.queue(BATCHES)
+    for _ in BATCHES:
+        stepper()
+    return stepper.snapshot()
+
+
+def assert_learns_like_the_plain_step(name, dataset, device, mode):
+    run = tiny_run(name)
+    stepper, plain = (build_stepper(run, dataset, device, fast) for fast in (True, False))
+    assert stepper.mode.name == mode
+    # The check before the run leaves no trace in the weights or the optimiser.
+    torch.testing.assert_close(stepper.snapshot(), plain.snapshot(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        advance(stepper)["loss_sum"], advance(plain)["loss_sum"], rtol=0.1, atol=0
+    )
+    assert fast.all_finite(stepper.model)
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="compiling for a CPU needs g++")
+@pytest.mark.parametrize(
+    "name",
+    [n if n == "tree-residual" else pytest.param(n, marks=pytest.mark.slow) for n in MODELS],
+)
+def test_the_compiled_bf16_step(name, tiny_dataset):
+    assert_learns_like_the_plain_step(name, tiny_dataset, CPU, "bf16+compiled")
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", MODELS)
+def test_the_graphed_step(name, tiny_dataset):
+    cuda = torch.device("cuda", 0)
+    assert_learns_like_the_plain_step(name, tiny_dataset, cuda, "bf16+compiled+cuda-graph")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_traces_as_one_graph(name, tiny_dataset):
+    model = instantiate(tiny_run(name).cell.model, 10, 32)
+    graphs = []
+    torch.compiler.reset()
+    traced = torch.compile(
+        step.batch_loss, fullgraph=True, backend=lambda g, _: graphs.append(g) or g
+    )
+    with Mode(bf16=True).autocast(CPU):
+        loss = traced(model, pack(tiny_dataset.parts["val"], CPU), ink(tiny_dataset, CPU), 32)
+    assert loss.isfinite() and len(graphs) == 1
+    assert "amax" not in graphs[0].code
+
+
+class Recording(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **kwargs or {})
+        self.calls.append((func, args, kwargs or {}, result))
+        return result
+
+
+def host_syncs(action):
+    """Operations that read a device's values on the host, or copy the host's to it."""
+    with Recording() as recording:
+        action()
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    return {
+        str(func)
+        for func, args, _, _ in recording.calls
+        if func is torch.ops.aten.lift_fresh.default
+        or (
+            any(t.dtype == torch.bool for t in args[1])  # indexing syncs only for a mask
+            if func is torch.ops.aten.index.Tensor
+            else tags & set(func.tags)
+        )
+    }
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_step_never_syncs_with_the_host(name, tiny_dataset):
+    stepper = build_stepper(tiny_run(name), tiny_dataset, CPU, fast=False)
+    stepper.mode = Mode(bf16=True)
+    stepper.queue(BATCHES)
+    assert not host_syncs(stepper)
+    assert host_syncs(stepper.loss_sum.item) and host_syncs(lambda: torch.tensor([1.0]))
+
+
+class ReplayedGraph:
+    """Stands in for a CUDA graph: it repeats the captured operations on the same tensors, and
+    runs none of the Python around them."""
+
+    def replay(self):
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            for func, args, kwargs, result in self.calls:
+                if "profiler" not in str(func):
+                    fresh = tree_leaves(func(*args, **kwargs))
+                    for old, new in zip(tree_leaves(result), fresh, strict=True):
+                        if old is not None and old.data_ptr() != new.data_ptr():
+                            old.copy_(new)
+
+
+@pytest.fixture
+def pretend_cuda(monkeypatch):
+    class Stream:
+        def wait_stream(self, other):
+            pass
+
+    @contextlib.contextmanager
+    def capture(graph, stream):
+        with Recording() as recording:
+            yield
+        graph.calls = recording.calls
+
+    fakes = {"Stream": Stream, "current_stream": Stream, "CUDAGraph": ReplayedGraph}
+    for name, fake in (fakes | {"graph": capture, "stream": contextlib.nullcontext}).items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+
+
+@pytest.mark.parametrize("name", ["stochastic-residual", "mac"])
+def test_replaying_a_captured_step_trains_like_calling_it(name, tiny_dataset, pretend_cuda):
+    plain, other = (build_stepper(tiny_run(name), tiny_dataset, CPU, False) for _ in range(2))
+    graphed = Stepper(other.model, other.rows, other.atlas, 32, other.settings, Mode(graphed=True))
+    torch.testing.assert_close(advance(graphed), advance(plain), rtol=0, atol=0)
+    saved = plain.snapshot()  # as on resuming: the graph must see restored state
+    advance(graphed)
+    graphed.restore(saved)
+    torch.testing.assert_close(advance(graphed), advance(plain), rtol=0, atol=0)
+
+
+def no_compiler(*args):
+    raise RuntimeError("no compiler here")
+
+
+def with_gradient_times(factor):
+    def loss(*args):
+        value = step.batch_loss(*args)
+        value.register_hook(lambda gradient: gradient * factor)
+        return value
+
+    return loss
+
+
+@pytest.mark.parametrize(
+    ("loss", "reason"),
+    [
+        (no_compiler, "no compiler here"),
+        (with_gradient_times(float("nan")), "weights are not finite"),
+        (with_gradient_times(-1), "its gradient is"),
+        (with_gradient_times(0), "its gradient is"),
+        (lambda *args: step.batch_loss(*args) + 1, "its loss is"),
+    ],
+)
+def test_a_faulty_compiled_step_falls_back(loss, reason, tiny_dataset, monkeypatch, caplog):
+    monkeypatch.setattr(step, "compile_loss", lambda: loss)
+    stepper, plain = (build_stepper(tiny_run(), tiny_dataset, CPU, fast) for fast in (True, False))
+    assert stepper.mode == PLAIN
+    assert reason in caplog.text and "Falling back" in caplog.text
+    torch.testing.assert_close(advance(stepper), advance(plain), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("broken", "expected"),
+    [
+        (None, "bf16+compiled+cuda-graph"),
+        ("compiler", "bf16+cuda-graph"),
+        ("graph", "bf16+compiled"),
+    ],
+)
+def test_a_gpu_keeps_whichever_half_works(
+    broken, expected, tiny_dataset, pretend_cuda, monkeypatch, caplog
+):
+    modes = fast.fast_modes(torch.device("cuda"))
+    monkeypatch.setattr(fast, "fast_modes", lambda device: modes)
+    loss = no_compiler if broken == "compiler" else step.batch_loss
+    monkeypatch.setattr(step, "compile_loss", lambda: loss)
+    if broken == "graph":
+        monkeypatch.setattr(ReplayedGraph, "replay", lambda self: None)
+    assert build_stepper(tiny_run(), tiny_dataset, CPU, fast=True).mode.name == expected
+    assert ("Falling back" in caplog.text) == bool(broken)

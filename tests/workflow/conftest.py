@@ -1,0 +1,71 @@
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from sqoop.study.layout import Layout
+from sqoop.study.loading import load_study
+from support import SNAKEMAKE, outcome, wait_for, work, write_study
+
+
+class GatedStudy:
+    """One run of the gated model in the working folder, and its result when undisturbed."""
+
+    def __init__(self, **sections):
+        model = {"class": "gated:Gated", "folder": str(Path(__file__).parent), "fragile": False}
+        training = {"steps": 400, "validate_every": 100}
+        self.file = write_study(
+            cells=[{"model": "own"}], models={"gated": model}, training=training, **sections
+        )
+        self.run = next(iter(load_study(self.file).runs.values()))
+        self.folder = Layout().run(self.run)
+        study = str(Path(self.file).resolve())
+        Path("undisturbed").mkdir()
+        with contextlib.chdir("undisturbed"):
+            work(study)
+            self.expected = outcome(self.folder.path)
+        self.processes = []
+
+    def start(self, *words):
+        """Start Snakemake in the background, with training held."""
+        Path("hold").touch()
+        command = [*SNAKEMAKE, *map(str, words), "--config", f"study={self.file}"]
+        with Path("snakemake.out").open("a") as out:
+            process = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True)
+        self.processes.append(process)
+        return process
+
+    def held(self, other_than=()):
+        """The id of the training process, once it is well under way."""
+
+        def pid():
+            assert any(p.poll() is None for p in self.processes), Path("snakemake.out").read_text()
+            found = int(Path("held").read_text()) if Path("held").exists() else None
+            return None if found in other_than else found
+
+        return wait_for(pid)
+
+    def release(self):
+        Path("hold").unlink()
+
+    def finish(self, process):
+        assert process.wait(600) == 0, Path("snakemake.out").read_text()
+        assert outcome(self.folder.path) == self.expected
+
+
+@pytest.fixture
+def gated(here):
+    made = []
+
+    def make(**sections):
+        made.append(GatedStudy(**sections))
+        return made[-1]
+
+    yield make
+    for process in (process for study in made for process in study.processes):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

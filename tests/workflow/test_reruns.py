@@ -1,0 +1,192 @@
+"""What trains again after each kind of change, and what does not."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, outcome, planned, read_csv, snakemake, sqoop, work, write_study
+
+STUDY = ("--config", "study=tiny.yaml")
+CELLS = [{"model": ["tree-residual", "film"]}]
+OUTPUTS = {"other": {"kind": "error-by-split", "cells": [{"model": "film", "seeds": 1}]}}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A copy of the project in which a study of two cells and two seeds has been run."""
+    project = tmp_path_factory.mktemp("finished") / "project"
+    project.mkdir()
+    for name in ("workflow_src", "rules", "envs", "profiles", "report", "studies"):
+        shutil.copytree(ROOT / name, project / name)
+    for name in ("Snakefile", "config.yaml", ".gitignore"):
+        shutil.copy(ROOT / name, project)
+    with contextlib.chdir(project):
+        work(write_study(cells=CELLS, outputs=OUTPUTS))
+        write_study(cells=CELLS, outputs=OUTPUTS, seeds=2)
+        snakemake("--cores", 2, "--snakefile", "Snakefile", *STUDY)
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path, monkeypatch):
+    """That project, moved to another folder."""
+    monkeypatch.chdir(shutil.copytree(finished, tmp_path / "moved to here"))
+
+
+def plan(*words):
+    return planned(*words, "--snakefile", "Snakefile", *STUDY)
+
+
+def own_status():
+    command = [
+        sys.executable,
+        "workflow_src/sqoop/pipeline/entry.py",
+        "status",
+        "--study",
+        "tiny.yaml",
+    ]
+    return subprocess.check_output(command, text=True)
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+def stamps():
+    return {
+        str(p.parent): p.stat().st_mtime_ns
+        for p in Path("results/runs").glob("*/seed*/record.json")
+    }
+
+
+def trains_nothing(jobs):
+    return not {"generate", "train", "evaluate"} & jobs.keys()
+
+
+def test_a_moved_folder_has_nothing_to_do(project):
+    assert plan() == {}
+
+
+def test_comments_captions_plots_and_rules_train_nothing(project):
+    edit("workflow_src/sqoop/models/film.py", "class Block", "# A comment.\n\nclass Block")
+    edit("workflow_src/sqoop/models/film.py", "the question scales", "words scale")
+    edit("workflow_src/sqoop/exhibits/style.py", "#0072B2", "#000000")
+    edit("report/figure.rst", "dots", "points")
+    edit("rules/train.smk", " --log", "  --log")
+    edit("envs/sqoop.yaml", "tqdm>=4.66", "tqdm")
+    edit("tiny.yaml", "  main:", "  main: # a comment\n    caption: Another caption")
+    assert plan() == {"aggregate": 2, "plot": 1, "page": 1, "all": 1, "total": 5}
+    assert "older code" not in own_status()
+
+
+def test_a_deleted_dataset_trains_nothing_and_is_remade_only_for_new_runs(project):
+    next(Path("results/data").glob("*.safetensors")).unlink()
+    assert plan() == {}
+    edit("tiny.yaml", "seeds: 2", "seeds: 3")
+    jobs = plan()
+    assert (jobs["generate"], jobs["train"], jobs["evaluate"]) == (1, 2, 2)
+
+
+def test_a_clone_with_the_results_copied_in_trains_nothing(project, tmp_path):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for words in (
+        ["init"],
+        ["add", "."],
+        ["commit", "-m", "All"],
+        ["clone", ".", tmp_path / "clone"],
+    ):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    for name in ("runs", "data"):  # the dataset last, so that it is newer than the runs
+        shutil.copytree(
+            f"results/{name}", tmp_path / f"clone/results/{name}", copy_function=shutil.copy
+        )
+    with contextlib.chdir(tmp_path / "clone"):
+        assert trains_nothing(plan())
+
+
+def test_one_more_seed_trains_one_run_for_each_cell(project):
+    before = stamps()
+    output = snakemake("--cores", 2, "--snakefile", "Snakefile", *STUDY, "seeds=3")
+    assert stamps().items() > before.items()
+    assert [Path(name).name for name in stamps().keys() - before.keys()] == ["seed2", "seed2"]
+    assert output.count("localrule train:") == 2
+    assert [row["n"] for row in read_csv("results/tiny/cells.csv")] == ["3", "3", "1"]
+
+
+def test_a_changed_setting_trains_only_the_runs_it_touches(project):
+    jobs = planned("--snakefile", "Snakefile", *STUDY, "models={film: {training: {lr: 1e-2}}}")
+    assert (jobs["train"], "generate" in jobs) == (2, False)
+
+
+def test_an_edit_to_a_model_is_flagged_and_a_new_revision_trains_it(project):
+    edit("workflow_src/sqoop/models/film.py", "1 + modulation", "2 + modulation")
+    assert trains_nothing(plan())
+    snakemake("summary", "--cores", 1, "--snakefile", "Snakefile", *STUDY)
+    for text in (own_status(), Path("results/tiny/index.html").read_text()):
+        assert "sqoop rerun main model=film rhs=1 --study tiny.yaml" in text
+        assert "model=tree-residual" not in text
+    flags = {(row["model"], row["older_code"]) for row in read_csv("results/tiny/runs.csv")}
+    assert flags == {("film", "true"), ("tree-residual", "false")}
+    with Path("workflow_src/sqoop/study/catalogue.py").open("a") as file:
+        file.write('MODELS["film"] = ModelSpec(**vars(MODELS["film"]) | {"revision": 99})\n')
+    assert plan()["train"] == 2
+
+
+def test_forcing_the_rules_loses_and_repeats_nothing(project):
+    before = stamps()
+    output = snakemake(
+        "other", "--cores", 1, "--snakefile", "Snakefile", *STUDY, "--forcerun", "train"
+    )
+    assert "already trained" in output and stamps() == before
+
+
+def test_a_deleted_record_is_made_again_without_training(project):
+    next(Path("results/runs").glob("*/seed1/record.json")).unlink()
+    jobs = plan()
+    assert jobs["evaluate"] == 1 and "train" not in jobs
+
+
+def test_rerun_trains_one_cells_seeds_and_nothing_else(project, capsys):
+    before = stamps()
+    outcomes = {name: outcome(name) for name in before}
+    assert sqoop("rerun", "Main", "model=FiLM", "--study", "tiny.yaml") == 0
+    changed = [name for name, stamp in stamps().items() if stamp != before[name]]
+    assert sorted(changed) == sorted(name for name in before if "film" in name)
+    assert {name: outcome(name) for name in stamps()} == outcomes
+    assert len(list(Path("results/runs").glob("film*/earlier/seed*/*/weights.safetensors"))) == 2
+    printed = capsys.readouterr().out
+    assert "paper  before" in printed and "after" in printed and printed.count("(n = 2)") == 2
+    assert "Other outputs with these runs: other" in printed
+
+
+def test_a_failed_rerun_leaves_the_earlier_records_showing(project, capsys):
+    cells, before = read_csv("results/tiny/cells.csv"), stamps()
+    rerun = ["rerun", "main", "model=film", "--study", "tiny.yaml", "--seeds"]
+    assert sqoop(*rerun, 7) == 1 and "Valid: 0, 1" in capsys.readouterr().err
+    assert sqoop(*rerun, 1, "--", "--dry-run") == 0 and stamps() == before
+    assert sqoop(*rerun, 1, "--", "--until", "nonsense", "--forcerun", "nonsense") == 1
+    assert stamps() == before  # no job had started, so the run is back in its place
+    assert sqoop(*rerun, 1, "--", "--config", "execution={device: cuda}") == 1
+    assert len(stamps()) == len(before) - 1
+    assert read_csv("results/tiny/cells.csv") == cells
+    capsys.readouterr()
+    sqoop("status", "--study", "tiny.yaml")
+    assert "Being rerun" in capsys.readouterr().out
+
+
+def test_new_seeds_are_a_replication_shown_apart(project, capsys):
+    cells, before = read_csv("results/tiny/cells.csv"), stamps()
+    assert sqoop("rerun", "main", "model=film", "--study", "tiny.yaml", "--new-seeds", 1) == 0
+    assert "new seeds" in capsys.readouterr().out and stamps().items() > before.items()
+    assert read_csv("results/tiny/cells.csv") == cells
+    extra = [
+        row["seed"] for row in read_csv("results/tiny/runs.csv") if row["replication"] == "true"
+    ]
+    assert extra == ["10000"]
+    assert "Replication on new seeds" in Path("results/tiny/index.html").read_text()

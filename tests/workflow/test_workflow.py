@@ -1,0 +1,182 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+from sqoop.pipeline.locks import free_slot
+from sqoop.pipeline.site import local_gpus
+from sqoop.study.loading import load_study
+from sqoop.study.settings import Execution
+from sqoop.training.machine import prepare_device
+from support import ROOT, planned, read_csv, snakemake, sqoop, wait_for, write_study
+
+
+def test_a_dry_run_of_the_paper_lists_480_runs_and_6_datasets(here):
+    jobs = planned()
+    assert (jobs["train"], jobs["evaluate"], jobs["generate"]) == (480, 480, 6)
+
+
+def test_a_table_plans_only_its_own_runs(here):
+    jobs = planned("table1", "appendix_c")
+    assert (jobs["train"], jobs["generate"], jobs["aggregate"]) == (60, 2, 2)
+
+
+def test_paper_size_training_without_a_gpu_is_stopped(here, capsys):
+    output = snakemake("--cores", "all", "table1", ok=False)
+    assert "training 60 run(s) would take about" in output and "allow_cpu" in output
+    assert "Traceback" not in output and not list(here.glob("results/[rd]*"))
+    assert sqoop("rerun", "appendix_b") == sqoop("work", "--minutes", 1, "--out", "x.tar") == 1
+    assert capsys.readouterr().err.count("There is no GPU here") == 2
+
+
+def test_the_paper_reports_with_nothing_trained(here):
+    snakemake("--cores", 1, "summary")
+    assert {row["origin"] for row in read_csv("results/paper/cells.csv")} <= {"", "published"}
+    assert not (here / "results/runs").exists()
+    shutil.rmtree("results/paper/figures")
+    output = snakemake("--report", "report.html")
+    assert "Missing metadata" not in output
+    report = (here / "report.html").read_text()
+    assert all(output.title in report for output in load_study().outputs.values())
+    assert "train" in snakemake("--rulegraph") and "evaluate" in report
+
+
+def test_a_study_of_released_files_trains_evaluates_and_reports(released, here):
+    (here / "real.yaml").write_text(
+        f"""
+        data: {{source: {json.dumps(str(released / "with-scenes"))}}}
+        seeds: 1
+        training: {{steps: 6, batch_size: 16, train_probe: 32}}
+        every_model: {{width: 8, classifier_channels: 16, classifier_hidden: 16}}
+        outputs:
+          scenes: {{kind: examples}}
+          errors: {{kind: error-by-split, caption: "*a `b |c_ <i>", cells: [{{model: tree-find}}]}}
+        """
+    )
+    snakemake("--cores", 2, "--config", "study=real.yaml")
+    (run,) = read_csv("results/real/runs.csv")
+    assert 30 < float(run["test_error_pct"]) < 70 and run["origin"] == "local"
+    assert "a dataset read from disk" in Path("results/real/index.html").read_text()
+    snakemake("--report", "report.html", "--config", "study=real.yaml")
+    assert "*a `b |c_ &lt;i&gt;" in (here / "report.html").read_text()
+
+
+def test_a_source_is_known_by_content_and_checked_first(tiny_dataset, here, capsys):
+    def study(source, rhs=1):
+        cells = {"main": {"cells": [{"model": "film", "rhs": rhs}]}}
+        Path("s.yaml").write_text(yaml.safe_dump({"data": {"source": source}, "outputs": cells}))
+        return load_study("s.yaml")
+
+    for name in ("a", "b1"):
+        tiny_dataset.save(here / name)
+    assert study("a").runs.keys() == study("b{rhs}").runs.keys()
+    study("a", rhs=2)
+    assert sqoop("work", "--study", "s.yaml", "--minutes", 1, "--out", "x.tar") == 1
+    assert "Set rhs to 1" in capsys.readouterr().err
+
+
+def test_the_documented_model_of_ones_own(here):
+    example = str(ROOT / "examples/own-model.yaml")
+    study = load_study(example)
+    own = [row for row in study.outputs["figure3"].rows if row.cell.model.own_class]
+    assert [row.cell.data.rhs for row in own] == [1, 2, 4, 8, 18, 35] and len(study.runs) == 510
+
+    models = yaml.safe_load(Path(example).read_text())["models"]
+    models["gated-cnn"] |= {"folder": str(ROOT / "examples"), "width": 4, "training": {}}
+    figure = {"figure3": {"kind": "error-by-split", "cells": [{"model": "own"}]}, "main": None}
+    write_study(models=models, outputs=figure)
+    snakemake("figure3", "--cores", 1, "--config", "study=tiny.yaml")
+    assert "<!-- gated-cnn -->" in Path("results/tiny/figures/figure3.svg").read_text()
+    assert (ROOT / "examples/gated_cnn.py").read_text() in (ROOT / "docs/models.md").read_text()
+
+
+@pytest.fixture
+def two_gpus(here, monkeypatch):
+    (here / "bin").mkdir()
+    (here / "bin/nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: A'; echo 'GPU 1: B'\n")
+    (here / "bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{here}/bin:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+
+
+def test_local_jobs_take_different_gpus(two_gpus, here, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
+    for name, fake in {"is_available": True, "device_count": 2, "set_device": None}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, fake=fake: fake)
+    with free_slot(here) as first:
+        with free_slot(here) as second, free_slot(here) as third:
+            assert [prepare_device(Execution(), s).index for s in (first, second, third)] == [
+                0,
+                1,
+                0,
+            ]
+        with free_slot(here) as again:
+            assert again == second
+    assert local_gpus() == 2
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    assert local_gpus() == 1
+
+
+def test_no_more_local_jobs_start_than_there_are_gpus(two_gpus, gated):
+    study = gated(seeds=3)
+    study.start("--cores", 8)
+    study.held()
+    wait_for(lambda: len(list(Path("results/runs").glob("*/*/train.log"))) >= 2)
+    assert Path("snakemake.out").read_text().count("localrule train:") == 2
+
+
+def test_the_conda_environment_keeps_in_step_with_the_package():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = {
+        name.replace("torch", "pytorch").replace("matplotlib", "matplotlib-base")
+        for name in [*project["dependencies"], f"python{project['requires-python']}"]
+        if not name.startswith("snakemake")
+    }
+    environment = yaml.safe_load((ROOT / "envs/sqoop.yaml").read_text())
+    assert set(environment["dependencies"]) == needed
+    assert environment["channels"] == ["conda-forge", "nodefaults"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("conda"), reason="needs conda on the PATH")
+def test_jobs_run_in_the_conda_environment(here):
+    snakemake("quick", "--cores", 2, "--sdm", "conda", "--config", "study=smoke")
+    (record,) = here.glob("results/runs/*/*/record.json")
+    (python,) = here.glob(".snakemake/conda/*/bin/python")
+    theirs = subprocess.check_output(
+        [python, "-c", "import torch; print(torch.__version__)"], text=True
+    )
+    assert json.loads(record.read_text())["training"][0]["versions"]["torch"] == theirs.strip()
+
+
+def test_the_wheel_runs_in_any_folder(here):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(here.glob("dist/*.whl"))) as wheel:
+        wheel.extractall("site")
+    folder = here / "it's a $folder"
+    folder.mkdir()
+    environment = os.environ | {"PYTHONPATH": str(here / "site")}
+    command = [sys.executable, "-m", "sqoop", "run", "--study", "smoke", "--", "quick"]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert f"{here}/site/sqoop/_workflow/Snakefile" in done.stderr + done.stdout
+    assert len(read_csv(folder / "results/smoke/runs.csv")) == 1
+
+
+@pytest.mark.slow
+def test_the_demo_shows_the_effect(here):
+    snakemake("--cores", 2, "--config", "study=demo")
+    runs = read_csv("results/demo/runs.csv")
+    assert len(runs) >= 4 and all(float(run["seen_error_pct"]) < 5 for run in runs)
+    for run in runs:
+        error = float(run["test_error_pct"])
+        assert error < 10 if run["model"] == "tree-residual" else error > 30
