@@ -1,5 +1,6 @@
 import itertools
 import json
+import shlex
 import subprocess
 import sys
 from collections import Counter
@@ -8,11 +9,12 @@ import pytest
 
 from sqoop.analysis.paper import paper_numbers
 from sqoop.errors import SqoopError
+from sqoop.pipeline.launch import Launch
 from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
 from sqoop.study.order import work_order
 from sqoop.study.protocol import deviations, notice
-from sqoop.study.selectors import select
+from sqoop.study.selectors import rerun_command, select
 
 
 @pytest.fixture(scope="module")
@@ -139,6 +141,17 @@ def test_a_wrong_selector_lists_the_valid_ones(paper, words, message):
     name, *selector = words.split()
     with pytest.raises(SqoopError, match=message):
         select(paper, name, selector)
+
+
+def test_a_suggested_rerun_names_the_same_cell_of_a_changed_study():
+    study = load_study("demo", {"training": {"lr": 1e-5}, "title": "it's 1: 2", "seeds": [3, 4]})
+    output = study.outputs["figure3"]
+    words = shlex.split(rerun_command(study, output, output.rows[1]))
+    assert words[:8] == shlex.split(
+        "sqoop rerun figure3 model=chain-residual rhs=1 --study demo --"
+    )
+    again = load_study(None, Launch.of("demo", words[8:]).overrides)
+    assert select(again, words[2], words[3:5])[1] == output.rows[1] and again.title == study.title
 
 
 def test_planning_and_analysis_import_neither_torch_nor_plots():

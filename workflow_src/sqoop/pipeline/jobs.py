@@ -65,7 +65,9 @@ def run_job(stage: str, names: list[str], layout: Layout) -> None:
         if stage == "evaluate":
             stages.evaluate(load, folder, execution, slot, cell.model.folder)
             return
-        if not folder.is_trained and "SLURM_JOB_ID" not in os.environ:
+        if "SLURM_JOB_ID" in os.environ:  # the compiler would size its pool by the whole node
+            os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(execution.threads))
+        elif not folder.is_trained:
             guard_cpu([run], execution, ALLOW_CPU)  # the driver may list a GPU that torch lacks
         if not stages.train(run, load, folder, execution, slot):
             raise SqoopError(f"{run.name} was interrupted. It resumes from its checkpoint.")

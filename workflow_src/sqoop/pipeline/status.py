@@ -92,7 +92,9 @@ def _problems(records: Records, layout: Layout, states: dict[str, State]) -> lis
     failed = {
         name: log
         for name, log in logs.items()
-        if log.exists() and not layout.dataset_record(study.datasets[name]).exists()
+        if log.exists()
+        and log.stat().st_size
+        and not layout.dataset_record(study.datasets[name]).exists()
     } | {name: state.log for name, state in states.items() if state.log}
     lists = {
         "Running:": [

@@ -77,7 +77,7 @@ class Margins:
 @dataclass(frozen=True)
 class Study:
     name: str
-    reference: str  # what to pass as `--study` to get it again
+    arguments: tuple[str, ...]  # what `sqoop rerun` needs to be told to get this study again
     title: str
     protocol: str
     outputs: dict[str, Output]
@@ -110,7 +110,7 @@ class Study:
         }
         return {
             "name": self.name,
-            "reference": self.reference,
+            "arguments": self.arguments,
             "title": self.title,
             "protocol": self.protocol,
             "margins": asdict(self.margins),
@@ -126,7 +126,6 @@ class Study:
             rows = (Row(cells[r["cell"]], r["variant"], tuple(r["seeds"])) for r in output["rows"])
             tuples = {"rows": tuple(rows), "metrics": tuple(output["metrics"])}
             outputs[output["name"]] = Output(**output | tuples)
-        names = (content[key] for key in ("name", "reference", "title", "protocol"))
-        name, reference, title, protocol = names
-        margins = Margins(**content["margins"])
-        return cls(name, reference, title, protocol, outputs, Execution(), margins)
+        name, title, protocol = (content[key] for key in ("name", "title", "protocol"))
+        arguments, margins = tuple(content["arguments"]), Margins(**content["margins"])
+        return cls(name, arguments, title, protocol, outputs, Execution(), margins)

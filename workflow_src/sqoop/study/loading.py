@@ -1,6 +1,7 @@
 """A study file and overrides in; a checked, resolved study out."""
 
 import itertools
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -74,13 +75,19 @@ def load_study(reference: str | None = None, overrides: Mapping[str, Any] | None
     margins = {key: field.default for key, field in _MARGINS.items()}
     return Study(
         name=name,
-        reference=reference,
+        arguments=_arguments(reference, overrides or {}),
         title=_TEXT.read(raw.get("title", name), "title"),
         protocol=pick(raw.get("protocol", "paper"), ("paper", "released-code"), "protocol"),
         outputs=outputs,
         execution=_read_execution(raw),
         margins=Margins(**margins | read_section(raw.get("margins"), _MARGINS, "margins")),
     )
+
+
+def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:
+    changes = [f"{k}={json.dumps(v, default=str)}" for k, v in overrides.items() if k != "study"]
+    study = ["--study", reference] if reference != "paper" else []
+    return (*study, *(["--", "--config", *changes] if changes else []))
 
 
 def _read_execution(raw: Json) -> Execution:

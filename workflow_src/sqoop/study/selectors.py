@@ -41,6 +41,4 @@ def rerun_command(study: Study, output: Output, row: Row, seeds: Sequence[int] =
     words = ["sqoop", "rerun", output.name, *row.selector]
     if seeds:
         words += ["--seeds", *map(str, seeds)]
-    if study.reference != "paper":
-        words += ["--study", study.reference]
-    return shlex.join(words)
+    return shlex.join([*words, *study.arguments])

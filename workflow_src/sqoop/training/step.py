@@ -1,5 +1,6 @@
 """One optimiser step: pick a batch, draw it, forward, backward, Adam. Nothing reads the device."""
 
+import gc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -119,6 +120,7 @@ class Stepper:
                 self._step()
         torch.cuda.current_stream().wait_stream(side)
         self.optimizer.zero_grad(set_to_none=True)
+        gc.collect()  # freeing an earlier run's graph during the capture would break it
         graph = torch.cuda.CUDAGraph()
         # The outer context puts the current stream back even when a capture fails.
         with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
