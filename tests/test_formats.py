@@ -1,0 +1,51 @@
+"""Files as each released format version wrote them. They must open in every later release."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sqoop.analysis.records import timing
+from sqoop.data.dataset import Dataset
+from sqoop.data.record import unpack_bytes
+from sqoop.storage import read_json
+from sqoop.study.runs import Cell
+from support import segments, sqoop
+
+# One run, stopped after 7 of its 20 steps and also finished, with its dataset and records.
+V1 = Path(__file__).with_name("formats") / "v1"
+
+
+def test_a_version_1_dataset_and_its_record():
+    dataset, record = (
+        Dataset.load(V1 / "dataset.safetensors"),
+        read_json(V1 / "dataset.json", "dataset-record"),
+    )
+    assert dataset.checksum == record["checksum"]
+    assert (unpack_bytes(record["test_questions"])[3] == dataset.parts["test"].answers).all()
+
+
+def test_a_version_1_run_record():
+    record = read_json(V1 / "record.json", "run-record")
+    assert record["run"] == f"{Cell.from_json(record['settings']).name}/seed0"
+    assert timing(record)["steps"] == 20
+
+
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "weights.safetensors"])
+def test_version_1_weights_resume_and_evaluate(name, here):
+    (here / "run").mkdir()
+    shutil.copy(V1 / name, "run")
+    data = ["--data", V1 / "dataset.safetensors"]
+    assert (
+        sqoop("train", "--study", V1 / "study.yaml", "--model", "tree-find", *data, "--out", "run")
+        == 0
+    )
+    assert sqoop("evaluate", "run", *data) == 0
+    now, then = (
+        json.loads(path.read_text()) for path in (here / "run/record.json", V1 / "record.json")
+    )
+    assert now["measures"]["test_loss_last"] == pytest.approx(
+        then["measures"]["test_loss_last"], abs=1e-3
+    )
+    assert [segment["steps"] for segment in segments("run")] == [7, 13]
