@@ -1,7 +1,6 @@
 # The jobs' environment under `--sdm conda`. A test keeps it in step with pyproject.toml.
 channels:
-  - conda-forge
-  - nodefaults
+  - conda-forge # no `nodefaults`: conda 26.7 takes that word for a channel, and fails
 dependencies:
   - python>=3.11
   - filelock>=3.13

@@ -142,7 +142,7 @@ def test_the_conda_environment_keeps_in_step_with_the_package():
     }
     environment = yaml.safe_load((ROOT / "envs/sqoop.yaml").read_text())
     assert set(environment["dependencies"]) == needed
-    assert environment["channels"] == ["conda-forge", "nodefaults"]
+    assert environment["channels"] == ["conda-forge"]
 
 
 @pytest.mark.slow
