@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,21 @@ def test_a_dry_run_of_the_paper_lists_480_runs_and_6_datasets(here):
 def test_a_table_plans_only_its_own_runs(here):
     jobs = planned("table1", "appendix_c")
     assert (jobs["train"], jobs["generate"], jobs["aggregate"]) == (60, 2, 2)
+
+
+def test_each_model_asks_for_its_own_time_and_memory(here):
+    runs = {run.cell.model.name: run for run in load_study().runs.values()}
+    names = ["tree-residual", "film", "conv-lstm", "relnet"]
+    output = snakemake(*(f"results/runs/{runs[name].name}/trained" for name in names), "--dry-run")
+    found = re.findall(r"cell=(.+)-rhs.*\n.*\n.*mem_mb=(\d+).*runtime=(\d+)", output)
+    memory, minutes = ({job[0]: int(job[column]) for job in found} for column in (1, 2))
+    assert sorted(minutes, key=minutes.get) == names and memory["conv-lstm"] > memory["film"]
+
+
+def test_a_title_prints_in_an_ascii_locale(here):
+    command = [sys.executable, "-m", "sqoop", "status", "--set", "title=Zo\xeb"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert printed.startswith(b"paper: Zo?") and b"480 run(s), 75,000,000 steps" in printed
 
 
 def test_paper_size_training_without_a_gpu_is_stopped(here, capsys):
@@ -120,14 +136,14 @@ def test_local_jobs_take_different_gpus(two_gpus, here, monkeypatch):
             ]
         with free_slot(here) as again:
             assert again == second
-    assert local_gpus() == 2
+    assert (local_gpus(Execution()), local_gpus(Execution(device="cpu"))) == (2, 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
-    assert local_gpus() == 1
+    assert local_gpus(Execution()) == 1
 
 
 def test_no_more_local_jobs_start_than_there_are_gpus(two_gpus, gated):
     study = gated(seeds=3)
-    study.start("--cores", 8)
+    study.start("--jobs", 8)
     study.held()
     wait_for(lambda: len(list(Path("results/runs").glob("*/*/train.log"))) >= 2)
     assert Path("snakemake.out").read_text().count("localrule train:") == 2

@@ -1,6 +1,7 @@
 """The command line: its options, logging and exit codes. `commands` does the work."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -114,6 +115,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.snakemake = words[split + 1 :]
     if args.snakemake and not args.takes_snakemake:
         parser.error("only `run` and `rerun` take options after --")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a title or a ± in an ASCII locale
+        sys.stdout.reconfigure(errors="replace")
     try:
         _start_logging(args.log)
         return args.action(args) or 0

@@ -1,5 +1,6 @@
 """Single stages on paths of the user's choice."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import Table
 from sqoop.pipeline import stages
 from sqoop.pipeline.jobs import guard_cpu
+from sqoop.pipeline.locks import holding
 from sqoop.storage import read_json, write_json
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Cell, Run
@@ -35,7 +37,7 @@ def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution) ->
         guard_cpu([run], execution, "--allow-cpu")
     if not stages.train(run, lambda: dataset, folder, execution):
         raise SqoopError(f"Interrupted. The same command resumes from {folder.checkpoint}.")
-    print(f"Trained. Score it with: sqoop evaluate {out} --data {data}")
+    print("Score it with: sqoop evaluate", shlex.join([str(out), "--data", str(data)]))
 
 
 def evaluate(
@@ -64,8 +66,10 @@ def evaluate(
         content = {"run": stored.run.name, "dataset": dataset.checksum, "part": part}
         write_json(out, "evaluation", content | {"scores": scores})
     if path == folder.weights and stored.history.dataset["checksum"] == dataset.checksum:
-        record = stages.evaluate(lambda: dataset, folder, execution, model_folder=model_folder)
-        print(f"Record: {record}")
+        with holding(folder):
+            if not folder.record.exists():
+                write_json(folder.record, "run-record", stored.record())
+        print(f"Record: {folder.record}")
 
 
 def _own_dataset(checkpoint: Path) -> Dataset:

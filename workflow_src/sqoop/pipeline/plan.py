@@ -72,7 +72,7 @@ class StudyPlan(Plan):
     def __init__(self, study: Study, conda: bool) -> None:
         super().__init__(study, conda)
         self.folder = StudyFolder(study, self.layout)
-        self.gpus = 0 if study.execution.device == "cpu" else local_gpus()
+        self.gpus = local_gpus(study.execution)
         self._records = Records(study, self.layout)
         self.folder.write_snapshot(self._records)
         replications = [run for runs in self._records.replications.values() for run in runs]

@@ -37,7 +37,7 @@ def rerun(
     if launch.dry_run:
         print("Would train from step 0:", *(run.name for run in runs), sep="\n  ")
         return 0
-    if launch.local and not study.execution.allow_cpu and not local_gpus():
+    if launch.local and not study.execution.allow_cpu and not local_gpus(study.execution):
         refuse_paper_size_on_cpu(runs, f"-- {ALLOW_CPU}")
 
     before = Records(study, layout).shown(row)

@@ -8,12 +8,15 @@ from pathlib import Path
 from sqoop.errors import SqoopError
 from sqoop.study.fields import fields_of, is_null, read_section, setting
 from sqoop.study.files import read_yaml
+from sqoop.study.settings import Execution
 
 SITE_FILE = Path("slurm/site.yaml")
 
 
-def local_gpus() -> int:
+def local_gpus(execution: Execution) -> int:
     """Asked of the driver, since importing torch would add seconds to every invocation."""
+    if execution.device == "cpu":
+        return 0
     try:
         listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):

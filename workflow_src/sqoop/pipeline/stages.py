@@ -5,7 +5,6 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from sqoop.data.dataset import Dataset
 from sqoop.data.record import dataset_record
@@ -63,11 +62,11 @@ def evaluate(
     execution: Execution,
     slot: int = 0,
     model_folder: str = "",
-) -> Path:
+) -> None:
     with holding(folder):
         if folder.record.exists():
             log.info("%s is already evaluated. Nothing to do.", folder.path)
-            return folder.record
+            return
         from sqoop.training.machine import prepare_device
         from sqoop.training.record import StoredRun
 
@@ -75,7 +74,6 @@ def evaluate(
         record = StoredRun(folder.weights, load(), device, model_folder).record()
         write_json(folder.record, "run-record", record)
         log.info("%s: held-out error %.2f%%", record["run"], record["measures"]["test_error_pct"])
-        return folder.record
 
 
 @contextmanager

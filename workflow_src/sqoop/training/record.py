@@ -26,6 +26,7 @@ class StoredRun:
     ) -> None:
         self.path, self.dataset, self.device = path, dataset, device
         self.history, self._tensors = load_checkpoint(path)
+        self._scores: dict[str, dict[str, Json]] = {}
         self.run = Run(Cell.from_json(self.history.settings), self.history.seed)
         trained = self.history.dataset["alphabet"], self.history.dataset["image_size"]
         given = dataset.alphabet, dataset.settings.image_size
@@ -56,6 +57,11 @@ class StoredRun:
 
     def scores(self, part: str) -> dict[str, Json]:
         """Error, loss and predictions of each weight selection."""
+        if part not in self._scores:
+            self._scores[part] = self._score(part)
+        return self._scores[part]
+
+    def _score(self, part: str) -> dict[str, Json]:
         scorer = Scorer(self.dataset, self.dataset.part(part), self.device)
         by_step: dict[int, Tensor] = {}
         scores = {}
