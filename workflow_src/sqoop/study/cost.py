@@ -11,7 +11,7 @@ from sqoop.errors import SqoopError
 from sqoop.study.catalogue import MODELS
 from sqoop.study.runs import Cell, Run
 
-CPU_FLOPS = 45e9  # a second, on one core in fp32; see docs/speed.md
+CPU_FLOPS = 35e9  # a second, on one core in fp32; see docs/speed.md
 GPU_FLOPS = 65e12  # a second, on the fast path: what a prototype of it reached on an H200
 _GPU_STEP_FLOOR = 0.5e-3  # seconds; a graph of a few hundred kernels cannot be much quicker
 _SLOW_GPU = 8  # how much longer than estimated a Slurm job is given at its first attempt
