@@ -13,10 +13,12 @@ data:
   val_examples: 500
 
 training:
-  steps: 3500
+  steps: 4000
   batch_size: 32
   lr: 1e-3 # at 3e-3 the chain often never leaves chance
-  validate_every: 500
+  # Late, because the chain is near 50% on held-out pairs throughout, so the choice of the best
+  # weights on `val` could fall on ones that have not yet learnt the seen pairs.
+  validate_every: 2000
   train_probe: 256
 
 every_model:
