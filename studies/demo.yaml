@@ -18,7 +18,7 @@ training:
   lr: 1e-3 # at 3e-3 the chain often never leaves chance
   # Late, because the chain is near 50% on held-out pairs throughout, so the choice of the best
   # weights on `val` could fall on ones that have not yet learnt the seen pairs.
-  validate_every: 2000
+  validate_every: 3000
   train_probe: 256
 
 every_model:
@@ -33,12 +33,13 @@ outputs:
     kind: error-by-split
     title: Error on seen and held-out pairs
     caption: >-
-      Each symbol is trained with one partner only. The first panel asks about those pairs in new
+      Each symbol is trained with two of its seven partners. The first panel asks about those pairs in new
       pictures, and the second about all other pairs. Both models have the same modules; only their
       wiring differs.
     metrics: [seen_error_pct, test_error_pct]
     cells:
-      - { model: [tree-residual, chain-residual], rhs: 1 }
+      # With one partner there are only 8 pairs, and some tree seeds stay near 15% held-out error.
+      - { model: [tree-residual, chain-residual], rhs: 2 }
 
   figure1:
     kind: layouts

@@ -148,7 +148,7 @@ def test_a_suggested_rerun_names_the_same_cell_of_a_changed_study():
     output = study.outputs["figure3"]
     words = shlex.split(rerun_command(study, output, output.rows[1]))
     assert words[:8] == shlex.split(
-        "sqoop rerun figure3 model=chain-residual rhs=1 --study demo --"
+        "sqoop rerun figure3 model=chain-residual rhs=2 --study demo --"
     )
     again = load_study(None, Launch.of("demo", words[8:]).overrides)
     assert select(again, words[2], words[3:5])[1] == output.rows[1] and again.title == study.title
