@@ -151,7 +151,7 @@ def test_a_suggested_rerun_names_the_same_cell_of_a_changed_study():
         "sqoop rerun figure3 model=chain-residual rhs=2 --study demo --"
     )
     again = load_study(None, Launch.of("demo", words[8:]).overrides)
-    assert select(again, words[2], words[3:5])[1] == output.rows[1] and again.title == study.title
+    assert select(again, words[2], words[3:5])[1] == output.rows[1]
 
 
 def test_planning_and_analysis_import_neither_torch_nor_plots():

@@ -34,7 +34,7 @@ def test_each_model_asks_for_its_own_time_and_memory(here):
     runs = {run.cell.model.name: run for run in load_study().runs.values()}
     names = ["tree-residual", "film", "conv-lstm", "relnet"]
     output = snakemake(*(f"results/runs/{runs[name].name}/trained" for name in names), "--dry-run")
-    found = re.findall(r"cell=(.+)-rhs.*\n.*\n.*mem_mb=(\d+).*runtime=(\d+)", output)
+    found = re.findall(r"cell=(.+)-rhs.*\n(?=.*mem_mb=(\d+)).*runtime=(\d+)", output)
     memory, minutes = ({job[0]: int(job[column]) for job in found} for column in (1, 2))
     assert sorted(minutes, key=minutes.get) == names and memory["conv-lstm"] > memory["film"]
 

@@ -85,7 +85,11 @@ def load_study(reference: str | None = None, overrides: Mapping[str, Any] | None
 
 
 def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:
-    changes = [f"{k}={json.dumps(v, default=str)}" for k, v in overrides.items() if k != "study"]
+    changes = [
+        f"{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for key, value in overrides.items()
+        if key not in ("study", "title")  # free text would not survive --config, and names no cell
+    ]
     study = ["--study", reference] if reference != "paper" else []
     return (*study, *(["--", "--config", *changes] if changes else []))
 
