@@ -60,3 +60,8 @@ def stored(request):
         return outputs[key]
 
     return lookup
+
+
+def pytest_collection_modifyitems(items):
+    """The Slurm tests mostly wait. Started first, they overlap with the rest."""
+    items.sort(key=lambda item: item.path.name != "test_slurm.py")
