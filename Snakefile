@@ -14,6 +14,7 @@ include: "rules/evaluate.smk"
 if workflow.is_main_process:
 
     include: "rules/aggregate.smk"
+    include: "rules/resources.smk"
     include: "rules/hooks.smk"
 
     report: "report/workflow.rst"

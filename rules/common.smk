@@ -7,8 +7,9 @@ from snakemake.settings.types import DeploymentMethod
 sys.path.insert(0, str(Path(workflow.basedir, "workflow_src")))
 
 from sqoop.errors import SqoopError
-from sqoop.pipeline.plan import Plan, StudyPlan
+from sqoop.pipeline.plan import Plan
 from sqoop.pipeline.preflight import checked_study
+from sqoop.pipeline.study_plan import StudyPlan
 
 
 @contextmanager

@@ -1,7 +1,3 @@
-# Locally, one job a GPU at a time, unless `--resources gpu_slots=N` allows more.
-if plan.gpus and workflow.nodes is None and "gpu_slots" not in workflow.global_resources:
-    workflow.register_resource("gpu_slots", plan.gpus)
-
 # A report fails on a missing item and would show a stale one, so it gets a fresh summary.
 if any(word.partition("=")[0] == "--report" for word in sys.argv):
     with plain_errors():
