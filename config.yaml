@@ -1,5 +1,6 @@
 # The paper's study: 480 runs on 6 datasets. docs/studies.md lists every key.
 # A changed setting makes other runs and overwrites nothing.
+# Where the paper's text and the authors' code differ, docs/departures.md says which is followed.
 
 title: "Systematic Generalization: What Is Required and Can It Be Learned?"
 
@@ -21,14 +22,17 @@ data:
 training:
   lr: 1e-4
   structure_lr: 1e-3 # of the layout logit and the attention logits
-  eps: 1e-10
+  eps: 1e-8 # as in the authors' code; the paper says 1e-10
   validate_every: 1000
 
-# One model's options, with its own `training` if need be.
+every_model:
+  norm_init: uniform # the authors' PyTorch started batch norm's scales at U(0, 1)
+
+# One model's options, with its own `training` if need be. These are the authors' code's.
 models:
-  conv-lstm: { encoder: lstm }
-  relnet: { encoder: lstm, g: relu }
-  film: { encoder: lstm }
+  conv-lstm: { encoder: bigru }
+  relnet: { encoder: bigru, g: linear }
+  film: { encoder: gru, training: { lr: 3e-4 } }
   mac: { cells: 12, dim: 128 }
 
 # Named changes to a model: the rows of Table 4, and Appendix B.

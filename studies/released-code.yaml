@@ -1,4 +1,5 @@
 # The paper's grid with the settings of the authors' released code, wherever the two disagree.
+# Batch norm's initial scales come from `paper`.
 extends: paper
 title: SQOOP with the settings of the released code
 protocol: released-code

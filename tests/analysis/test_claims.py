@@ -145,9 +145,11 @@ def test_claim_2_is_also_judged_on_the_released_code(study, unpublished):
 
     invent_study(load_study("released-code"), unpublished, solving, light=True)
     found = [
-        (c.protocol, c.verdict) for c in judge_claims(Records(study, unpublished)) if c.number == 2
+        [(c.protocol, c.verdict) for c in judge_claims(Records(s, unpublished)) if c.number == 2]
+        for s in (load_study("paper-text"), study)
     ]
-    assert found == [("paper", "not run"), ("released-code", "contradicted")]
+    assert found[0] == [("paper-text", "not run"), ("released-code", "contradicted")]
+    assert found[1] == [("paper", "not run")]  # its own RelNet is the released one
     assert sqoop("check") == 2 and sqoop("check", "--study", "released-code") == 1
 
 

@@ -4,6 +4,7 @@ import equations
 import numpy as np
 import pytest
 import torch
+from scipy.stats import kstest
 from torch.utils.flop_counter import FlopCounterMode
 
 import sqoop
@@ -119,6 +120,21 @@ def test_initial_weights_fill_their_uniform_range(name, parameter, bound):
     weights = sqoop.build_model(name).get_parameter(parameter).detach()
     assert float(weights.abs().max()) == pytest.approx(bound, rel=0.01)
     assert float(weights.std()) == pytest.approx(bound / 3**0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_uniform_norm_init_draws_every_scale_and_nothing_else(name):
+    def built(**options):
+        torch.manual_seed(0)
+        return sqoop.build_model(name, **options)
+
+    ones, uniform = built(), built(norm_init="uniform")
+    norms = {n: m for n, m in ones.named_modules() if "BatchNorm" in type(m).__name__}
+    scales = {f"{n}.weight" for n, layer in norms.items() if layer.affine}
+    before, after = ones.state_dict(), uniform.state_dict()
+    assert {key for key in before if not torch.equal(before[key], after[key])} == scales
+    assert all((before[key] == 1).all() for key in scales)
+    assert kstest(torch.cat([after[key] for key in scales]), "uniform").pvalue > 0.001
 
 
 def test_the_mixture_starts_at_p0_and_normalises_each_layout_apart():

@@ -45,12 +45,20 @@ def test_every_printed_number_has_a_cell_with_as_many_runs(paper):
     }
 
 
-@pytest.mark.parametrize("name", ["paper", "released-code"])
-def test_names_and_defaults_are_frozen(name, stored):
+@pytest.mark.parametrize(
+    ("name", "reference", "overrides"),
+    [
+        ("paper", "paper-text", {}),  # these two were stored under 0.2.0's names
+        ("released-code", "released-code", {"every_model": {"norm_init": "ones"}}),
+        ("authors", "paper", {}),
+    ],
+)
+def test_names_and_defaults_are_frozen(name, reference, overrides, stored):
     """Stored runs are found by these names, and mean these settings."""
+    study = load_study(reference, overrides)
     found = {
         cell.name: json.loads(json.dumps(cell.to_json()))
-        for cell in {c.model.name: c for c in load_study(name).cells.values()}.values()
+        for cell in {c.model.name: c for c in study.cells.values()}.values()
     }
     for cell, settings in found.items():
         revision = f"{settings['model']['revision']}.{settings['data']['revision']}"
@@ -70,7 +78,7 @@ def test_a_default_spelt_out_is_the_same_run(paper):
 @pytest.mark.parametrize(
     ("change", "touched"),
     [
-        ({"models": {"film": {"training": {"lr": 3e-4}}}}, {"film": 30}),
+        ({"models": {"film": {"training": {"lr": 2e-4}}}}, {"film": 30}),
         ({"variants": {"1 unit": {"dim": 32}}}, {"mac": 5}),
         ({"every_model": {"g_width": 64}}, {"relnet": 30}),
     ],
@@ -156,7 +164,7 @@ def test_a_suggested_rerun_names_the_same_cell_of_a_changed_study():
 
 def test_planning_and_analysis_import_neither_torch_nor_plots():
     code = (
-        "import sys, sqoop.pipeline.plan, sqoop.pipeline.preflight as p, sqoop.analysis.cells;"
+        "import sys, sqoop.pipeline.study_plan, sqoop.pipeline.preflight as p;"
         "p.checked_study(); print({'torch', 'matplotlib', 'snakemake'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

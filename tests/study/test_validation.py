@@ -71,7 +71,7 @@ def test_files_saved_on_windows_read_the_same(here, encoding):
     (here / "mine.yaml").write_bytes(text.encode(encoding))
     study = load_study("mine.yaml")
     assert study.name == "mine" and study.outputs == load_study().outputs
-    assert {cell.training.lr for cell in study.cells.values()} == {0.0001}
+    assert {cell.training.lr for cell in study.cells.values()} == {0.0001, 0.0003}
 
 
 @pytest.mark.parametrize(

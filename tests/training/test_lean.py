@@ -115,6 +115,7 @@ def test_a_users_subclass_gets_tensors_unless_it_asks_for_glyphs():
         pass
 
     options = MODELS["tree-find"].defaults | MODELS["tree-find"].fixed
+    del options["norm_init"]
     model = Mine(words=10, image_size=64, **options)
     assert not set_lean(model, True)
     Mine.takes_glyphs = True

@@ -11,6 +11,7 @@ from sqoop.study.fields import Field, fields_of, pick
 from sqoop.study.files import merge, parse_assignments
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_factory, load_study
+from sqoop.study.protocol import PROTOCOLS
 from sqoop.study.settings import DataSettings
 
 
@@ -126,7 +127,7 @@ def work(args: Namespace) -> None:
 def publish(args: Namespace) -> None:
     from sqoop.pipeline.publish import publish
 
-    names = [args.study] if args.study else ["paper", "released-code"]
+    names = [args.study] if args.study else list(PROTOCOLS)
     added = publish(args.archive, [load_study(name) for name in names], Layout())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
 

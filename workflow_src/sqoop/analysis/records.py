@@ -70,9 +70,9 @@ class Records:
 
     @cached_property
     def released_code(self) -> "Records | None":
-        """The runs of claim 2 with the released code's settings, where RelNet's g is linear."""
+        """Beside the text's RelNet, the runs of claim 2 with the released code's linear g."""
         has_models = any(cell.model.name in _REWIRED for cell in self.study.cells.values())
-        if self.study.protocol != "paper" or not has_models or not self.is_judged:
+        if self.study.protocol != "paper-text" or not has_models or not self.is_judged:
             return None
         other = load_study("released-code")
         outputs = {
@@ -117,12 +117,26 @@ class Records:
         """A checksum of every record."""
         own = {f"{origin}/{name}": file_digest(p) for (origin, name), p in self._paths.items()}
         copies = {str(path): "" for path in self.copies}
+        own |= {"former": self.former_notice} if self.former_notice else {}
         return own | copies | (self.released_code.listing() if self.released_code else {})
 
     @cached_property
     def copies(self) -> list[Path]:
         """Records under names that no run has, as a file manager or a sync tool leaves them."""
         return [p for cell in self.study.cells.values() for p in self.layout.stray_records(cell)]
+
+    @cached_property
+    def former_notice(self) -> str:
+        """For whoever holds finished runs that the study named under release 0.2.0."""
+        former = self.study.former
+        count = sum(
+            folder.is_trained for name in former.cells for folder in self.layout.seeds(name)
+        )
+        text = (
+            f"{count} finished run(s) here have the settings of release 0.2.0, which this study no "
+            f"longer names. They are kept, and this brings them back: {former.line}"
+        )
+        return text if count else ""
 
     @cached_property
     def older_code(self) -> dict[str, str]:

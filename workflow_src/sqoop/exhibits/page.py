@@ -45,6 +45,8 @@ def render_page(
         released_code=records.released_code and records.released_code.study,
         verdicts=Counter(result.verdict for result in results if result.paper),
         older_code=records.older_code,
+        former=records.former_notice,
+        linear_g=any(cell.model.options.get("g") == "linear" for cell in study.cells.values()),
         copies=records.copies,
         sections=sections,
         figures={

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from sqoop.models.layers import uniform_norm_scales
 from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import refuse
 from sqoop.study.runs import ModelSettings
@@ -20,13 +21,16 @@ def build_model(name: str, *, words: int = 40, image_size: int = 64, **options: 
 
 def instantiate(settings: ModelSettings, words: int, image_size: int) -> nn.Module:
     settings.check(image_size)
-    fixed = {} if settings.own_class else MODELS[settings.name].fixed
-    cls = _load_class(settings)
+    cls, options = _load_class(settings), dict(settings.options)
+    if not settings.own_class:
+        norm_init = options.pop("norm_init")
+        model = cls(words=words, image_size=image_size, **MODELS[settings.name].fixed, **options)
+        if norm_init == "uniform":
+            uniform_norm_scales(model)
+        return model
     try:
-        return cls(words=words, image_size=image_size, **fixed, **settings.options)
+        return cls(words=words, image_size=image_size, **options)
     except TypeError as error:
-        if not settings.own_class:
-            raise
         refuse(
             f"models.{settings.name}",
             f"cannot build {settings.target}: {error}. Its constructor must take `words`, "

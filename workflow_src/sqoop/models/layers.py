@@ -120,6 +120,13 @@ def grid_cells(features: Tensor) -> Tensor:
     return features.flatten(2).transpose(1, 2)
 
 
+def uniform_norm_scales(model: nn.Module) -> None:
+    """Start every batch norm's scale at U(0, 1), as PyTorch did up to version 1.1."""
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d) and layer.affine:
+            nn.init.uniform_(layer.weight)
+
+
 def _initialise(model: nn.Module, rule: Callable[[Tensor], Tensor]) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):

@@ -56,6 +56,7 @@ def status_text(study: Study, layout: Layout) -> str:
         f"{study.name}: {study.title}\n{notice(study)}".strip(),
         Table(header, [*rows, counts("all", list(study.runs.values()))]).text(),
         _cost(records, states),
+        records.former_notice,
         *_problems(records, layout, states),
     ]
     return "\n\n".join(filter(None, blocks))

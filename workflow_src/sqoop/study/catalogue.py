@@ -38,6 +38,7 @@ _COMMON = {
     "stem_layers": Field(6, 1, 32),
     "stem_pools": Field((2, 4), 1, 32),
     "classifier_hidden": _size(1024),
+    "norm_init": Field("ones", choices=("ones", "uniform")),
 }
 _POOLING = _COMMON | {"classifier_channels": _size(512)}
 _RELNET = {

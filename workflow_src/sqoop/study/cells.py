@@ -18,6 +18,9 @@ from sqoop.study.settings import DataSettings, TrainingSettings
 from sqoop.study.sources import content_digest
 
 OWN = "own"  # in a list of models: all those that the study itself defines
+INHERIT = (
+    "inherit"  # in a model's `training`: the study-wide value, whatever the extended study set
+)
 _ANY_OPTION = {key: field for spec in MODELS.values() for key, field in spec.options.items()}
 _TRAINING = fields_of(TrainingSettings)
 
@@ -93,7 +96,9 @@ def _identify(data: DataSettings) -> DataSettings:
 def _read_model(name: str, raw: object, shared: Json) -> tuple[ModelSettings, Json]:
     path = f"models.{name}"
     section = mapping(raw, path)
-    training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
+    given = mapping(section.pop("training", None), f"{path}.training", _TRAINING)
+    own = {key: value for key, value in given.items() if value != INHERIT}
+    training = read_section(own, _TRAINING, f"{path}.training")
     if name not in MODELS:
         return _read_own_model(name, section, path), training
     spec = MODELS[name]

@@ -14,6 +14,7 @@ from sqoop.study.fields import Field, mapping, refuse
 from sqoop.study.layout import RESERVED
 
 MAX_FILE_BYTES = 1_000_000
+PAPER, PAPER_TEXT = HOME / "config.yaml", HOME / "studies" / "paper-text.yaml"
 _MAX_DEPTH = 8  # of `extends`, and of nesting within a file
 
 
@@ -48,7 +49,7 @@ def read_yaml(path: Path) -> Json:
 
 def find_study(name: str, near: Path = Path()) -> tuple[str, Path]:
     """The name and file of a study given by name or by path."""
-    known = {"paper": HOME / "config.yaml"} | {
+    known = {"paper": PAPER} | {
         file.stem: file
         for folder in (HOME / "studies", Path("studies"))
         for file in sorted(folder.glob("*.yaml"))
@@ -68,15 +69,16 @@ def find_study(name: str, near: Path = Path()) -> tuple[str, Path]:
     return folder, known[name]
 
 
-def read_study(path: Path, depth: int = 0) -> Json:
-    """A study file laid over the one it extends, with its paths made absolute."""
-    raw = anchor_paths(read_yaml(path), path.parent)
-    if "extends" not in raw:
-        return raw
-    if depth == _MAX_DEPTH:
-        refuse("extends", f"{path} extends itself, or more than {_MAX_DEPTH} studies in a row.")
-    _, base = find_study(Field("").read(raw.pop("extends"), "extends"), path.parent)
-    return merge(read_study(base, depth + 1), raw)
+def read_lineage(path: Path) -> dict[Path, Json]:
+    """A study file after those that it extends, each with its paths made absolute."""
+    lineage: dict[Path, Json] = {}
+    while True:
+        if path.resolve() in lineage or len(lineage) > _MAX_DEPTH:
+            refuse("extends", f"{path} extends itself, or more than {_MAX_DEPTH} studies in a row.")
+        raw = lineage[path.resolve()] = anchor_paths(read_yaml(path), path.parent)
+        if "extends" not in raw:
+            return dict(reversed(lineage.items()))
+        _, path = find_study(Field("").read(raw.pop("extends"), "extends"), path.parent)
 
 
 def anchor_paths(raw: Json, folder: Path) -> Json:

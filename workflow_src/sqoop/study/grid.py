@@ -87,6 +87,14 @@ class Margins:
 
 
 @dataclass(frozen=True)
+class Former:
+    """Cells that the study named under release 0.2.0, when `paper` was today's `paper-text`."""
+
+    cells: tuple[str, ...] = ()
+    line: str = ""  # what brings them back
+
+
+@dataclass(frozen=True)
 class Study:
     name: str
     arguments: tuple[str, ...]  # what `sqoop rerun` needs to be told to get this study again
@@ -95,6 +103,7 @@ class Study:
     outputs: dict[str, Output]
     execution: Execution
     margins: Margins
+    former: Former = Former()
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -138,6 +147,7 @@ class Study:
             "title": self.title,
             "protocol": self.protocol,
             "margins": asdict(self.margins),
+            "former": asdict(self.former),
             "cells": {name: cell.to_json(paths=True) for name, cell in self.cells.items()},
             "outputs": list(outputs.values()),
         }
@@ -152,4 +162,6 @@ class Study:
             outputs[output["name"]] = Output(**output | tuples)
         name, title, protocol = (content[key] for key in ("name", "title", "protocol"))
         arguments, margins = tuple(content["arguments"]), Margins(**content["margins"])
-        return cls(name, arguments, title, protocol, outputs, Execution(), margins)
+        stored = content.get("former")
+        former = Former(tuple(stored["cells"]), stored["line"]) if stored else Former()
+        return cls(name, arguments, title, protocol, outputs, Execution(), margins, former)

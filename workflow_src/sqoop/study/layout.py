@@ -75,8 +75,12 @@ class Layout:
     def run(self, run: Run) -> RunFolder:
         return RunFolder(self.root / "runs" / run.name)
 
+    def seeds(self, cell_name: str) -> list[RunFolder]:
+        """The folders that a cell has."""
+        return [RunFolder(path) for path in (self.root / "runs" / cell_name).glob("seed*")]
+
     def replications(self, cell: Cell) -> list[Run]:
-        names = [path.name.removeprefix("seed") for path in self.cell(cell).glob("seed*")]
+        names = [folder.path.name.removeprefix("seed") for folder in self.seeds(cell.name)]
         seeds = sorted(int(name) for name in names if name.isdecimal())
         return [Run(cell, seed) for seed in seeds if seed >= FIRST_REPLICATION_SEED]
 

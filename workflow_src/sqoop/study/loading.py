@@ -5,9 +5,12 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.catalogue import P0
 from sqoop.study.cells import OWN, CellFactory
@@ -21,9 +24,10 @@ from sqoop.study.fields import (
     read_section,
     refuse,
 )
-from sqoop.study.files import anchor_paths, find_study, merge, read_study
-from sqoop.study.grid import KINDS, Margins, Output, Row, Study
+from sqoop.study.files import PAPER, PAPER_TEXT, anchor_paths, find_study, merge, read_lineage
+from sqoop.study.grid import KINDS, Former, Margins, Output, Row, Study
 from sqoop.study.measures import MEASURES
+from sqoop.study.protocol import PROTOCOLS, with_its_protocol
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 from sqoop.study.settings import Execution
 
@@ -44,46 +48,87 @@ _MARGINS = {
 }
 
 
-def _read(reference: str | None, overrides: Mapping[str, Any] | None) -> tuple[str, str, Json]:
-    over = mapping(overrides, "", _SECTIONS)
-    given = over.pop("study", None)
-    if "extends" in over or {"title", "outputs"} <= over.keys():
-        refuse("study", "a whole study cannot be laid over another. Use --config study=FILE.")
-    reference = reference or _TEXT.read(given or "paper", "study")
-    name, path = find_study(reference)
-    raw = merge(read_study(path), anchor_paths(over, Path()))
-    return name, reference, mapping(raw, "", [key for key in _SECTIONS if key != "study"])
+@dataclass(frozen=True)
+class _Source:
+    """A study as it was written: its files, the most basic first, and the overrides."""
+
+    name: str
+    reference: str
+    files: dict[Path, Json]
+    overrides: Json
+
+    @classmethod
+    def of(cls, reference: str | None, overrides: Mapping[str, Any] | None) -> "_Source":
+        over = mapping(overrides, "", _SECTIONS)
+        given = over.pop("study", None)
+        if "extends" in over or {"title", "outputs"} <= over.keys():
+            refuse("study", "a whole study cannot be laid over another. Use --config study=FILE.")
+        reference = reference or _TEXT.read(given or "paper", "study")
+        name, path = find_study(reference)
+        return cls(name, reference, read_lineage(path), anchor_paths(over, Path()))
+
+    def merged(self) -> Json:
+        raw: Json = reduce(merge, [*self.files.values(), self.overrides], {})
+        return mapping(raw, "", [key for key in _SECTIONS if key != "study"])
 
 
 def load_factory(reference: str | None, overrides: Json) -> tuple[CellFactory, Execution]:
     """A study's settings without its grid, for one stage by hand."""
-    _, _, raw = _read(reference, overrides)
+    raw = _Source.of(reference, overrides).merged()
     return CellFactory(raw), _read_execution(raw)
 
 
 def load_study(reference: str | None = None, overrides: Mapping[str, Any] | None = None) -> Study:
     """`reference` is a name in `studies/` or a path. It may also come as the override `study`."""
-    name, reference, raw = _read(reference, overrides)
-    grid = _Grid(CellFactory(raw), _read_seeds(raw.get("seeds", 5), "seeds"))
-    outputs = {
-        key: grid.output(key, section)
-        for key, section in mapping(raw.get("outputs"), "outputs").items()
-        if not is_null(section)
-    }
+    source = _Source.of(reference, overrides)
+    name, reference, raw = source.name, source.reference, source.merged()
+    outputs = _read_outputs(raw)
     if not any(output.rows for output in outputs.values()):
         refuse("outputs", "no output names any cell. Add one, or start with `extends: paper`.")
     margins = {key: field.default for key, field in _MARGINS.items()}
-    return Study(
+    study = Study(
         name=name,
         arguments=_arguments(reference, overrides or {}),
         title=_TEXT.read(
             raw.get("title", name if name == "paper" else Path(reference).stem), "title"
         ),
-        protocol=pick(raw.get("protocol", "paper"), ("paper", "released-code"), "protocol"),
+        protocol=pick(raw.get("protocol", "paper"), PROTOCOLS, "protocol"),
         outputs=outputs,
         execution=_read_execution(raw),
         margins=Margins(**margins | read_section(raw.get("margins"), _MARGINS, "margins")),
+        former=_former(source, outputs),
     )
+    return with_its_protocol(study)
+
+
+def _read_outputs(raw: Json) -> dict[str, Output]:
+    grid = _Grid(CellFactory(raw), _read_seeds(raw.get("seeds", 5), "seeds"))
+    return {
+        key: grid.output(key, section)
+        for key, section in mapping(raw.get("outputs"), "outputs").items()
+        if not is_null(section)
+    }
+
+
+def _former(source: _Source, outputs: dict[str, Output]) -> Former:
+    """Resolve the study again, with `paper-text` in the place of `paper`."""
+    first, heir, *_ = *source.files, None
+    if first != PAPER or heir == PAPER_TEXT:
+        return Former()
+    try:
+        then = _read_outputs(
+            replace(source, files=read_lineage(PAPER_TEXT) | source.files).merged()
+        )
+    except SqoopError:  # it could not have run
+        return Former()
+    before, now = ({r.cell.name for o in each.values() for r in o.rows} for each in (then, outputs))
+    if heir is None:
+        line = "--config study=paper-text"
+    elif heir.parent == PAPER_TEXT.parent and heir.stem == "released-code":
+        line = "--config every_model='{norm_init: ones}'"
+    else:
+        line = f"`extends: paper-text` in {heir.name}"
+    return Former(tuple(sorted(before - now)), line)
 
 
 def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Whether a study follows the paper. Worked out from its settings, never taken on its word."""
 
+from dataclasses import replace
+
 from sqoop.study.grid import Row, Study
 
 _AXES = ("data.rhs", "model.p0")
@@ -14,13 +16,32 @@ VARIANTS: dict[str, dict[str, object]] = {
         for n in ("0.00001", "0.0001", "0.001")
     },
 }
-_RELEASED_CODE: dict[str, dict[str, object]] = {
-    "all": {"training.eps": 1e-8, "data.held_out": "half"},
+# What each protocol changes of the frozen defaults, for all models and for single ones.
+_AUTHORS: dict[str, dict[str, object]] = {
+    "all": {"training.eps": 1e-8, "model.norm_init": "uniform"},
     "film": {"model.encoder": "gru", "training.lr": 3e-4},
     "conv-lstm": {"model.encoder": "bigru"},
     "relnet": {"model.encoder": "bigru", "model.g": "linear"},
-    "attention-find": {"training.steps": 200_000},
 }
+PROTOCOLS: dict[str, dict[str, dict[str, object]]] = {
+    "paper": _AUTHORS,
+    "paper-text": {},
+    "released-code": _AUTHORS
+    | {
+        "all": _AUTHORS["all"] | {"data.held_out": "half"},
+        "attention-find": {"training.steps": 200_000},
+    },
+}
+_LABELS = {
+    "paper-text": "Settings of the paper's text, which differ from those behind its numbers.",
+    "released-code": "Settings of the authors' released code, which differ from the paper's text.",
+}
+
+
+def with_its_protocol(study: Study) -> Study:
+    """A study that asks for `paper` and has the text's settings follows `paper-text`."""
+    text = replace(study, protocol="paper-text")
+    return text if study.protocol == "paper" and not deviations(text) else study
 
 
 def deviations(study: Study) -> list[str]:
@@ -34,9 +55,10 @@ def deviations(study: Study) -> list[str]:
 
 
 def _differences(row: Row, protocol: str) -> list[str]:
-    expected = dict(VARIANTS.get(row.variant, {}))
-    if protocol == "released-code":
-        expected |= _RELEASED_CODE["all"] | _RELEASED_CODE.get(row.cell.model.name, {})
+    model, changes = row.cell.model, PROTOCOLS[protocol]
+    expected = VARIANTS.get(row.variant, {}) | changes.get("all", {}) | changes.get(model.name, {})
+    if model.own_class:  # its options are its own affair
+        expected = {key: value for key, value in expected.items() if not key.startswith("model.")}
     actual = {key: value for key, value in row.cell.changes.items() if key not in _AXES}
     return [
         "a dataset read from disk" if key == "data.source_digest" else _spell(key, actual.get(key))
@@ -46,7 +68,7 @@ def _differences(row: Row, protocol: str) -> list[str]:
 
 
 def _spell(key: str, value: object) -> str:
-    shown = "the paper's" if value is None else list(value) if isinstance(value, tuple) else value
+    shown = "the default" if value is None else list(value) if isinstance(value, tuple) else value
     return f"{key} = {shown}"
 
 
@@ -54,6 +76,4 @@ def notice(study: Study) -> str:
     """What every page of the study must say about it. Empty for the paper's own protocol."""
     if deviations(study):
         return "Not the paper's protocol: these numbers get no verdict against the paper's."
-    if study.protocol == "released-code":
-        return "Settings of the authors' released code, which differ from the paper's text."
-    return ""
+    return _LABELS.get(study.protocol, "")
