@@ -8,6 +8,7 @@ dependencies:
   - jinja2>=3.1
   - matplotlib-base>=3.8
   - numpy>=1.26
+  - pandas>=2.1
   - pillow>=10.1
   - pytorch>=2.11
   - pyyaml>=6
