@@ -1,6 +1,7 @@
 import json
 import os
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,15 @@ import torch
 from hypothesis import settings
 
 from sqoop.data.generator import generate
+from sqoop.training import fast
 from support import RELEASED, SPARSE, tiny_study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# A borrowed GPU machine has neither, and must still collect the tests marked `gpu`.
+_NEEDS = {"selenium": "analysis", "snakemake": "workflow"}
+collect_ignore = [folder for package, folder in _NEEDS.items() if not find_spec(package)]
 os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), f"sqoop-tests-{os.getuid()}"))
 
 
@@ -22,6 +27,11 @@ def no_gpu(request, monkeypatch):
     if "gpu" not in request.keywords:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+
+
+@pytest.fixture(autouse=True)
+def no_failed_modes(monkeypatch):
+    monkeypatch.setattr(fast, "_latest", fast.Attempts())
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from sqoop.home import PACKAGE
 
-ORDER = ["study", "data", "models", "training", "analysis", "exhibits", "pipeline"]
+ORDER = ["study", "data", "models", "fast", "training", "analysis", "exhibits", "pipeline"]
 
 
 @pytest.mark.parametrize("package", ORDER)

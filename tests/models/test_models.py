@@ -9,6 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import sqoop
 from sqoop.data.dataset import random_stream
+from sqoop.fast import ANYWHERE, accelerate
 from sqoop.models import instantiate
 from sqoop.study.arithmetic import step_flops
 from sqoop.study.catalogue import MODELS
@@ -167,6 +168,6 @@ def test_the_cost_estimate_counts_what_torch_counts(name):
     cell = next(c for c in load_study().cells.values() if c.model.name == name)
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         batch = cell.training.batch_size
-        model = instantiate(cell.model, 40, 64)
+        model = accelerate(instantiate(cell.model, 40, 64), ANYWHERE)
         model(torch.empty(batch, 3, 64, 64), torch.zeros(batch, 3).long()).sum().backward()
     assert step_flops(cell) == pytest.approx(counter.get_total_flops(), rel=0.05)

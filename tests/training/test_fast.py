@@ -1,5 +1,7 @@
 import contextlib
 import shutil
+import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,12 +10,10 @@ from torch._inductor.runtime.cache_dir_utils import cache_dir
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from sqoop.data.drawing import ink, pack
-from sqoop.models import instantiate, per_example
-from sqoop.models.layers import PoolingClassifier
+from sqoop.fast import STATIC, classifier
 from sqoop.study.catalogue import MODELS
 from sqoop.study.settings import Execution
-from sqoop.training import fast, loop, step
+from sqoop.training import fast, loop, machine, step
 from sqoop.training.loop import build_stepper
 from sqoop.training.machine import prepare_device
 from sqoop.training.step import PLAIN, Mode, Stepper
@@ -61,25 +61,8 @@ def test_a_cpu_takes_the_lean_step_unasked(name, sparse_dataset):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_graphed_step(name, sparse_dataset):
-    cuda = torch.device("cuda", 0)
+    cuda = prepare_device(Execution())
     assert_learns_like_the_plain_step(name, sparse_dataset, cuda, "lean+bf16+compiled+cuda-graph")
-
-
-@pytest.mark.parametrize(
-    ("name", "lean"), [*((name, True) for name in MODELS), ("tree-residual", False), ("mac", False)]
-)
-def test_every_model_traces_as_one_graph(name, lean, sparse_dataset):
-    model = instantiate(tiny_run(name, **SPARSE).cell.model, 10, 64)
-    rows, atlas = pack(sparse_dataset.parts["val"], CPU), ink(sparse_dataset, CPU)
-    graphs = []
-    torch.compiler.reset()
-    traced = torch.compile(
-        step.batch_loss, fullgraph=True, backend=lambda g, _: graphs.append(g) or g
-    )
-    with Mode(bf16=True).autocast(CPU):
-        loss = traced(model, rows, atlas, 64, step.set_lean(model, lean))
-    assert loss.isfinite() and len(graphs) == 1
-    assert "amax" not in graphs[0].code
 
 
 class Recording(TorchDispatchMode):
@@ -114,7 +97,7 @@ def host_syncs(action):
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(per_example, "WORDS", per_example.ROWS)
+    monkeypatch.setattr(step, "EAGER", STATIC)
 
 
 def restarted(name, dataset, mode):
@@ -223,23 +206,53 @@ def test_a_faulty_compiled_step_falls_back(loss, reason, tiny_dataset, monkeypat
     [
         (None, "lean+bf16+compiled+cuda-graph"),
         ("lean", "bf16+compiled+cuda-graph"),
-        ("compiler", "bf16+cuda-graph"),
+        ("compiler", "lean+bf16+cuda-graph"),
         ("graph", "bf16+compiled"),
     ],
 )
 def test_a_gpu_keeps_whichever_half_works(
     broken, expected, tiny_dataset, pretend_cuda, as_on_a_gpu, monkeypatch, caplog
 ):
-    modes = fast.fast_modes(torch.device("cuda"), Execution(), sparse=True)
+    modes = fast.fast_modes(torch.device("cuda"), Execution())
     monkeypatch.setattr(loop, "fast_modes", lambda *_: modes)
     if broken == "lean":
-        monkeypatch.setattr(PoolingClassifier, "_peaks", no_compiler)
+        monkeypatch.setattr(classifier, "fold", no_compiler)
     loss = no_compiler if broken == "compiler" else step.batch_loss
     monkeypatch.setattr(step, "compile_loss", lambda: loss)
     if broken == "graph":
         monkeypatch.setattr(ReplayedGraph, "replay", lambda self: None)
     assert build_stepper(tiny_run(), tiny_dataset, CPU, Execution()).mode.name == expected
     assert ("Falling back" in caplog.text) == bool(broken)
+
+
+def test_a_rejected_graph_is_freed_before_the_next_is_captured_and_not_tried_again(
+    tiny_dataset, pretend_cuda, monkeypatch, caplog
+):
+    modes = [Mode(graphed=True, lean=True), Mode(graphed=True)]
+    graphs, alive = [], []
+
+    def capture(self, original=Stepper._capture):
+        original(self)
+        alive.append(sum(graph() is not None for graph in graphs))
+        graphs.append(weakref.ref(self._graph))
+        self.itself = self  # as a compiler's frames do, so that counting references is not enough
+        if self.mode.lean:
+            self._graph.calls = []
+
+    monkeypatch.setattr(loop, "fast_modes", lambda *_: modes)
+    monkeypatch.setattr(Stepper, "_capture", capture)
+    for seed in (0, 1):
+        run = replace(tiny_run(), seed=seed)
+        assert build_stepper(run, tiny_dataset, CPU, Execution()).mode == modes[1]
+    assert alive == [0, 0, 0] and caplog.text.count("Falling back") == 1
+
+
+@pytest.mark.parametrize("flags", ["avx2 avx512_bf16", "avx2"])
+def test_bf16_on_a_cpu_says_when_it_is_emulated(flags, tiny_dataset, monkeypatch, caplog):
+    monkeypatch.setattr(machine, "_cpu_info", lambda: f"flags : {flags}")
+    stepper = build_stepper(tiny_run(), tiny_dataset, CPU, Execution(precision="bf16"))
+    assert stepper.mode.name == "lean+bf16"
+    assert ("no bf16 arithmetic" in caplog.text) == (flags == "avx2")
 
 
 def test_compiled_code_is_kept_where_other_jobs_find_it(tmp_path, monkeypatch):

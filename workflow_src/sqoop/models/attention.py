@@ -10,7 +10,6 @@ from sqoop.models.nmn import Nmn
 
 
 class AttentionNmn(Nmn):
-    takes_glyphs = True
     kappa_units = 2  # kappa looks at modules 1 and 2 only
 
     def __init__(self, **options: Any) -> None:

@@ -6,12 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.layers import Pictures, Stem, grid_cells, kaiming, mlp_classifier
+from sqoop.models.layers import Stem, grid_cells, kaiming, mlp_classifier
 
 
 class ConvLstm(nn.Module):
-    takes_glyphs = True
-
     def __init__(
         self,
         *,
@@ -32,6 +30,6 @@ class ConvLstm(nn.Module):
         self.classifier = mlp_classifier(features + encoder_width, classifier_hidden)
         kaiming(self)
 
-    def forward(self, images: Pictures, questions: Tensor) -> Tensor:
+    def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         h, (_, q) = grid_cells(self.stem(images)).flatten(1), self.encoder(questions)
         return self.classifier(torch.cat([h, q.to(h.dtype)], 1))

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.folding import BatchNorm
-from sqoop.models.layers import Pictures, PoolingClassifier, Stem, kaiming, with_coords
+from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem, kaiming, with_coords
 
 
 class Block(nn.Module):
@@ -24,8 +23,6 @@ class Block(nn.Module):
 
 
 class Film(nn.Module):
-    takes_glyphs = True
-
     def __init__(
         self,
         *,
@@ -49,7 +46,7 @@ class Film(nn.Module):
         self.classifier = PoolingClassifier(width + 2, classifier_channels, classifier_hidden)
         kaiming(self)
 
-    def forward(self, images: Pictures, questions: Tensor) -> Tensor:
+    def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         x, (_, q) = self.stem(images), self.encoder(questions)
         modulation = self.modulation(q).view(len(q), len(self.blocks), 2, -1, 1, 1)
         for index, block in enumerate(self.blocks):

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sqoop.models.folding import BatchNorm, exactly, fold
-from sqoop.models.windows import Glyphs, is_sparse, two_layers
-
-Pictures = Tensor | Glyphs  # a model gets Glyphs only if its class sets `takes_glyphs`
 X, R, Y = 0, 1, 2  # where the words stand in a question
 
 
-class HasLeanForm(nn.Module):
-    """A layer that, with `lean` set, computes the same with less work."""
+class BatchNorm(nn.BatchNorm2d):
+    """PyTorch's, kept away from its CPU kernel for channels-last batches.
 
-    lean = False
+    That kernel keeps one running fp32 sum for each channel. Over mostly equal pixels its rounding
+    does not cancel, and at the paper's size it puts a model's gradient over 10% off.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and input.is_cpu):
+            return super().forward(input)
+        return super().forward(input.contiguous()).contiguous(memory_format=torch.channels_last)
 
 
 class Stem(nn.Sequential):
@@ -34,7 +36,6 @@ class Stem(nn.Sequential):
     ) -> None:
         super().__init__()
         self.coords = coords
-        self.windowed = inputs == 3 and min(pools, default=0) == 2
         sizes = [inputs + 2 * coords, *[width] * (layers - 1), outputs or width]
         for layer in range(1, layers + 1):
             self.append(nn.Conv2d(sizes[layer - 1], sizes[layer], 3, padding=1, bias=False))
@@ -43,25 +44,11 @@ class Stem(nn.Sequential):
                 self.append(nn.MaxPool2d(2))
             self.append(nn.ReLU())
 
-    def forward(self, pictures: Pictures) -> Tensor:
-        layers: list[Any] = list(self)
-        x = pictures.images if isinstance(pictures, Glyphs) else pictures
-        if isinstance(pictures, Glyphs) and self._can_window(pictures):
-            extra = with_coords(x[:1, :0]) if self.coords else x[:1, :0]
-            convs, norms = (layers[0], layers[3]), (layers[1], layers[4])
-            x, layers = two_layers(pictures, extra[0], convs, norms), layers[7:]
-        elif self.coords:
-            x = with_coords(x)
-        for layer in layers:
-            x = layer(x)
-        return x
-
-    def _can_window(self, glyphs: Glyphs) -> bool:
-        size, objects = glyphs.images.shape[-1], glyphs.centres.shape[1]
-        return self.training and self.windowed and is_sparse(size, objects)
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(with_coords(images) if self.coords else images)
 
 
-class PoolingClassifier(HasLeanForm):
+class PoolingClassifier(nn.Module):
     """1x1 conv, BN, ReLU, global max, linear, BN, ReLU, linear."""
 
     def __init__(self, inputs: int, channels: int = 512, hidden: int = 1024) -> None:
@@ -77,29 +64,9 @@ class PoolingClassifier(HasLeanForm):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        if self.lean and self.training:
-            return self.decide(self._peaks(grid_cells(features)).relu())
         # Never `amax` here. Its gradient compares values for equality, and compiled in bf16 it
         # can find no equal value and turn the weights to NaN. `max` remembers an index.
         return self.decide(self.project(features).flatten(2).max(2).values.relu())
-
-    def _peaks(self, cells: Tensor) -> Tensor:
-        """The global maximum after BN, with the wide map made once and never differentiated.
-
-        BN's statistics follow from those of the narrow input, and only each channel's winning cell
-        takes a gradient.
-        """
-        layers: list[Any] = list(self.project)
-        conv, norm = layers
-        with exactly(cells):
-            exact, count = cells.to(conv.weight.dtype), cells.shape[0] * cells.shape[1]
-            mean = exact.mean((0, 1))
-            centred = exact - mean
-            covariance = (centred.mT @ centred).sum(0) / count
-            weight, bias = fold(conv.weight.flatten(1), norm, mean, covariance, count)
-        winners = (weight.detach().expand(len(cells), -1, -1) @ centred.detach().mT).max(2).indices
-        picked = exact.gather(1, winners[..., None].expand(-1, -1, cells.shape[2]))
-        return (picked * weight).sum(2) + bias
 
 
 def mlp_classifier(inputs: int, hidden: int) -> nn.Sequential:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.layers import Pictures, Stem, X, Y, grid_cells, mlp_classifier, xavier
+from sqoop.models.layers import Stem, X, Y, grid_cells, mlp_classifier, xavier
 
 
 class LearnedControl(nn.Module):
@@ -29,7 +29,7 @@ class LearnedControl(nn.Module):
     def forward(self, words: Tensor, q: Tensor) -> Tensor:
         """[B, cell, word] attention."""
         queries = linear(self.shared(q).tanh(), self.weight, self.bias).view(len(q), -1, q.shape[1])
-        return _score(self.score, queries[:, :, None] * words[:, None]).softmax(-1)
+        return self.score(queries[:, :, None] * words[:, None])[..., 0].softmax(-1)
 
 
 class HardCodedControl(nn.Module):
@@ -47,8 +47,6 @@ class HardCodedControl(nn.Module):
 
 
 class Mac(nn.Module):
-    takes_glyphs = True
-
     def __init__(
         self,
         *,
@@ -87,26 +85,20 @@ class Mac(nn.Module):
         """[B, cell, word]."""
         return self.control(*self.encoder(questions))
 
-    def forward(self, images: Pictures, questions: Tensor) -> Tensor:
+    def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         knowledge = grid_cells(self.stem(images))  # [B, n, dim]
         words, q = self.encoder(questions)
         controls = (self.control(words, q)[..., None] * words[:, None]).sum(2)  # [B, cell, dim]
-        k = self.read_knowledge(knowledge)
-        of_product, of_k = self.read_join.weight.chunk(2, 1)
-        shared = linear(k, of_k, self.read_join.bias)  # the half of I that no cell changes
-        memory = self.first_memory.expand(len(q), -1)
-        for control in controls.unbind(1):
-            # W (m . k) = (W . m) k: scaling the matrix is cheaper than scaling every grid cell.
-            matrices = self.read_memory(memory)[:, :, None] * of_product.T
-            joined = (k @ matrices + shared).relu()
-            # I is never negative, so ReLU(I . c) = I . ReLU(c), and c joins the scoring vector.
-            scoring = control.relu() * self.read_score.weight
-            weights = ((joined * scoring[:, None]).sum(-1) + self.read_score.bias).softmax(1)
-            read = (weights[..., None] * knowledge).sum(1)
-            memory = self.write(torch.cat([read, memory], 1))
+        memory = self.reason(knowledge, controls)
         return self.classifier(torch.cat([memory, self.question(q)], 1))
 
-
-def _score(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    """A linear map to one number, as a sum that the compiler can fuse with its neighbours."""
-    return (inputs * layer.weight[0]).sum(-1) + layer.bias
+    def reason(self, knowledge: Tensor, controls: Tensor) -> Tensor:
+        """The memory after each cell in turn has read and written."""
+        k = self.read_knowledge(knowledge)
+        memory = self.first_memory.expand(len(k), -1)
+        for control in controls.unbind(1):
+            product = self.read_memory(memory)[:, None] * k
+            joined = self.read_join(torch.cat([product, k], -1)).relu()
+            weights = self.read_score((joined * control[:, None]).relu()).softmax(1)
+            memory = self.write(torch.cat([(weights * knowledge).sum(1), memory], 1))
+        return memory

@@ -1,21 +1,19 @@
 """The two neural modules (equations 10-14).
 
 A module's `parametrize` turns words into gamma, a tuple of tensors with one row an example.
-`forward(gamma, left, right)` applies it; a missing right input stands for zeros, whose half of
-the 1x1 convolution is skipped.
+`forward(gamma, left, right)` applies it; a missing right input stands for zeros.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sqoop.models import per_example
-from sqoop.models.layers import HasLeanForm, grid_cells
+from sqoop.models.layers import grid_cells
 
 Gamma = tuple[Tensor, ...]
 
 
-class Residual(HasLeanForm):
+class Residual(nn.Module):
     """s = ReLU(W3 * [left; right] + b3);  out = ReLU(s + W1 * ReLU(W2 * s + b2) + b1).
 
     Every word owns all six tensors. A weight is [words, fan-in, width], and the fan-in of a 3x3
@@ -31,27 +29,16 @@ class Residual(HasLeanForm):
             for rows in (fan_in, 1)
         )
 
-    def _convolution(self, device: torch.device) -> per_example.Convolution:
-        if not self.lean:
-            return per_example.PATCHES
-        on_host = device.type == "cpu" and not torch.compiler.is_compiling()
-        return per_example.WORDS if on_host else per_example.ROWS
-
     def parametrize(self, words: Tensor) -> Gamma:
-        dense, kernel = per_example.pick, self._convolution(words.device).pick
-        picks = (dense, dense, kernel, dense, kernel, dense)
-        return tuple(pick(table, words) for pick, table in zip(picks, self.tables, strict=True))
+        return tuple(table.index_select(0, words) for table in self.tables)
 
     def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
         w3, b3, w2, b2, w1, b1 = gamma
-        size, convolve = left.shape[-1], self._convolution(left.device).apply
-        inputs = grid_cells(left)  # [B, H * W, C]
-        if right is not None:
-            inputs = torch.cat([inputs, grid_cells(right)], -1)
-        s = (inputs @ w3[:, : inputs.shape[-1]] + b3).relu()
-        inner = (convolve(s, w2, self.tables[2], size) + b2).relu()
-        out = (s + convolve(inner, w1, self.tables[4], size) + b1).relu()
-        return out.transpose(1, 2).unflatten(2, (size, size))
+        size = left.shape[-1]
+        s = (grid_cells(_join(left, right)) @ w3 + b3).relu()  # [B, H * W, C]
+        inner = (_patches(s, size) @ w2 + b2).relu()
+        out = (s + _patches(inner, size) @ w1 + b1).relu()
+        return out.transpose(1, 2).unflatten(2, (-1, size))
 
 
 class Find(nn.Module):
@@ -67,7 +54,17 @@ class Find(nn.Module):
         return (self.embedding(words),)
 
     def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
-        inputs = left if right is None else torch.cat([left, right], 1)
-        weight = self.join.weight[:, : inputs.shape[1]]
-        joined = functional.conv2d(inputs, weight, self.join.bias).relu()
-        return self.conv(joined * gamma[0][:, :, None, None]).relu()
+        joined = self.join(_join(left, right)).relu()
+        return self.conv(gamma[0][:, :, None, None] * joined).relu()
+
+
+def _join(left: Tensor, right: Tensor | None) -> Tensor:
+    return torch.cat([left, torch.zeros_like(left) if right is None else right], 1)
+
+
+def _patches(cells: Tensor, size: int) -> Tensor:
+    """Each cell's 3x3 neighbourhood, so that a product gives every example its own convolution."""
+    padded = functional.pad(cells.unflatten(1, (-1, size)), (0, 0, 1, 1, 1, 1))
+    height = padded.shape[1] - 2
+    shifts = [padded[:, i : i + height, j : j + size] for i in range(3) for j in range(3)]
+    return torch.cat(shifts, -1).flatten(1, 2)

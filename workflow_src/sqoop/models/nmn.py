@@ -12,13 +12,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sqoop.models.layers import Pictures, PoolingClassifier, R, Stem, X, Y
+from sqoop.models.layers import PoolingClassifier, R, Stem, X, Y
 from sqoop.models.modules import Find, Gamma, Residual
 
 
 class Nmn(nn.Module):
-    takes_glyphs = True
-
     def __init__(
         self,
         *,
@@ -43,20 +41,18 @@ class Nmn(nn.Module):
         words = torch.cat([questions[:, X], questions[:, Y], questions[:, R]])
         return self.module.parametrize(words)
 
-    def forward(self, images: Pictures, questions: Tensor) -> Tensor:
+    def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         h, gamma = self.stem(images), self.parametrize(questions)
-        if self.layout == "tree":
-            return self.classifier(self.tree(h, gamma)[1])
-        first, second, third = split(gamma, [len(h)] * 3)
-        side = h if self.layout == "shortcut" else None
-        m2 = self.module(second, self.module(first, h), side)
-        return self.classifier(self.module(third, m2, side))
+        return self.classifier(self.wire(self.layout, h, gamma))
 
-    def tree(self, h: Tensor, gamma: Gamma) -> tuple[Tensor, Tensor]:
-        """The outputs of modules 1 and 3. Modules 1 and 2 are independent and run as one batch."""
-        leaves, root = split(gamma, [2 * len(h), len(h)])
-        m1, m2 = self.module(leaves, torch.cat([h, h])).chunk(2)
-        return m1, self.module(root, m1, m2)
+    def wire(self, layout: str, h: Tensor, gamma: Gamma) -> Tensor:
+        """The output of module 3."""
+        first, second, third = split(gamma, [len(h)] * 3)
+        m1 = self.module(first, h)
+        if layout == "tree":
+            return self.module(third, m1, self.module(second, h))
+        side = h if layout == "shortcut" else None
+        return self.module(third, self.module(second, m1, side), side)
 
 
 def split(gamma: Gamma, sizes: list[int]) -> list[Gamma]:

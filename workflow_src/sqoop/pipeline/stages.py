@@ -80,7 +80,8 @@ def evaluate(
         from sqoop.training.record import StoredRun
 
         device = prepare_device(execution, slot)
-        record = StoredRun(folder.weights, load(), device, model_folder).record()
+        lean = execution.path != "plain"
+        record = StoredRun(folder.weights, load(), device, model_folder, lean).record()
         write_json(folder.record, "run-record", record)
         log.info("%s: held-out error %.2f%%", record["run"], record["measures"]["test_error_pct"])
 

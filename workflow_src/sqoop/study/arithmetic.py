@@ -1,4 +1,4 @@
-"""The arithmetic of a step on the plain path, counted from a cell's settings."""
+"""The arithmetic of a step with dense layers and no product repeated, from a cell's settings."""
 
 from typing import Any
 

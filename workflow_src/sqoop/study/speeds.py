@@ -1,6 +1,7 @@
 """Measured speeds, as `bench/step.py` stores them, and what they imply for any cell."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -42,6 +43,27 @@ class Speeds:
         return cell.training.steps * max(floor, seconds * flops / timed_flops)
 
 
+def speed_file(hardware: str) -> str:
+    """Where figures of the paper's size lie, under `results/`, `published/` or in an archive."""
+    return "speed/" + re.sub(r"\W+", "-", hardware.lower()).strip("-") + ".speed.json"
+
+
+def with_new_steps(known: Json, more: Json) -> Json:
+    """`known`, and the paths of `more` that it has not timed."""
+    models = more["models"] | known["models"]
+    for name in more["models"].keys() & known["models"].keys():
+        paths = more["models"][name]["paths"] | known["models"][name]["paths"]
+        models[name] = models[name] | {"paths": paths}
+    return known | {"models": models}
+
+
+def read_speeds(content: Json, where: object, own: bool = False) -> Speeds | None:
+    try:
+        return Speeds.of(content, own=own)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise DamagedFileError(f"{where} is damaged. Remove it, or measure again.") from error
+
+
 def measured_speeds() -> tuple[Speeds, ...]:
     """One for each kind of hardware. The user's own figures replace published ones."""
     return _read(Layout().root.resolve())
@@ -52,11 +74,6 @@ def _read(root: Path) -> tuple[Speeds, ...]:
     found = {}
     for folder in (HOME / "results" / "published", root / "published", root):
         for path in sorted(folder.glob("speed/*.speed.json")):
-            try:
-                if speeds := Speeds.of(read_json(path, "speed"), own=folder == root):
-                    found[speeds.hardware] = speeds
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                raise DamagedFileError(
-                    f"{path} is damaged. Remove it, or measure again."
-                ) from error
+            if speeds := read_speeds(read_json(path, "speed"), path, own=folder == root):
+                found[speeds.hardware] = speeds
     return tuple(found.values())

@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import torch
@@ -11,30 +11,44 @@ from torch import Tensor, nn
 
 from sqoop.storage import Array
 from sqoop.study.settings import Execution
+from sqoop.training.machine import has_native_bf16
 from sqoop.training.step import PLAIN, Mode, Stepper
 
 log = logging.getLogger(__name__)
 
 CHECK_STEPS = 5  # the known way to get NaN weights from a compiled step takes four
-_compiled_for: list[object] = [None]
+
+
+@dataclass
+class Attempts:
+    """What this process knows of the latest shape of run."""
+
+    shape: object = None
+    failed: set[Mode] = field(default_factory=set)
+
+
+_latest = Attempts()
 
 
 class DisagreementError(Exception):
     """The fast step does not compute what the plain one does."""
 
 
-def fast_modes(device: torch.device, execution: Execution, sparse: bool) -> list[Mode]:
-    """The modes to try before the plain one, fastest first. `sparse`: the pictures suit windows."""
+def fast_modes(device: torch.device, execution: Execution) -> list[Mode]:
+    """The modes to try before the plain one, fastest first."""
     if execution.path == "plain":
         return []
     bf16 = execution.precision == "bf16" or (execution.precision, device.type) == ("auto", "cuda")
     compiled, lean = Mode(bf16, compiled=True), Mode(bf16, lean=True)
     if device.type == "cuda":
         whole = replace(compiled, graphed=True)
-        return [replace(whole, lean=True), whole, Mode(bf16, graphed=True), compiled]
-    if execution.path == "fast":
-        return [replace(compiled, lean=True), compiled]
-    return [lean] if sparse or bf16 else []
+        return [replace(whole, lean=True), whole, replace(lean, graphed=True), compiled]
+    if bf16 and not has_native_bf16():
+        log.warning(
+            "This CPU has no bf16 arithmetic of its own, so execution.precision: bf16 is emulated, "
+            "and far slower than fp32. Remove that setting here."
+        )
+    return [replace(compiled, lean=True), compiled] if execution.path == "fast" else [lean]
 
 
 def fast_stepper(
@@ -46,32 +60,36 @@ def fast_stepper(
 ) -> Stepper:
     """A stepper for a copy of `model`, in the first of `modes` that builds and passes its check.
 
-    Runs that follow each other with an equal `shape` share one compilation.
+    Runs that follow each other with an equal `shape` share one compilation, and do not try again
+    a mode that has failed.
     """
-    if shape != _compiled_for[0]:
-        torch.compiler.reset()  # else a process that trains many models hits the recompile limit
-        _compiled_for[0] = shape
+    if shape != _latest.shape:
+        if any(mode.compiled for mode in modes):
+            torch.compiler.reset()  # else many models in one process hit the recompile limit
+        _latest.shape, _latest.failed = shape, set()
 
     @cache
     def reference(bf16: bool) -> Trial:
         return _trial(build(copy.deepcopy(model), Mode(bf16)), batches)
 
-    expected = reference(False)
-    for mode in modes:
+    def checked(mode: Mode) -> Stepper:
+        """A rejected stepper dies with this call, and so before its successor is captured."""
+        rounded, stepper = reference(mode.bf16), build(copy.deepcopy(model), mode)
+        _compare(_trial(stepper, batches), reference(False), rounded)
+        return stepper
+
+    for mode in (mode for mode in modes if mode not in _latest.failed):
+        reference(False)  # a fault of the model itself is not the mode's
         try:
-            rounded = reference(mode.bf16)
-            stepper = build(copy.deepcopy(model), mode)
-            _compare(_trial(stepper, batches), expected, rounded)
+            return checked(mode)
         except Exception as error:  # compilers and drivers raise every kind
-            reason = " ".join(str(error).split())[:400]
+            _latest.failed.add(mode)
             log.warning(
                 "The %s step cannot be used (%s: %s). Falling back to a slower one.",
                 mode.name,
                 type(error).__name__,
-                reason,
+                " ".join(str(error).split())[:400],
             )
-        else:
-            return stepper
     return build(model, PLAIN)
 
 

@@ -12,7 +12,6 @@ from sqoop.data.dataset import Dataset, random_stream
 from sqoop.data.drawing import ink, pack
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.models import instantiate
-from sqoop.models.windows import is_sparse
 from sqoop.storage import Json, write_json
 from sqoop.study.layout import RunFolder
 from sqoop.study.runs import Cell, Run
@@ -42,7 +41,7 @@ def build_stepper(
     def build(model: nn.Module, mode: Mode) -> Stepper:
         return Stepper(model, rows, atlas, size, cell.training, mode)
 
-    modes = fast_modes(device, execution, is_sparse(size, dataset.settings.objects))
+    modes = fast_modes(device, execution)
     if not modes:
         return build(model, PLAIN)
     batches = BatchOrder(len(rows), cell.training.batch_size, run.seed).batches(0, CHECK_STEPS)

@@ -24,6 +24,11 @@ def uses_gpu(execution: Execution) -> bool:
     return execution.device != "cpu" and torch.cuda.is_available()
 
 
+def has_native_bf16() -> bool:
+    """Whether the CPU multiplies bf16 itself: AVX-512 BF16 or AMX on x86, BF16 on Arm."""
+    return bool({"avx512_bf16", "amx_bf16", "bf16"} & set(_cpu_info().split()))
+
+
 def prepare_device(execution: Execution, slot: int = 0) -> torch.device:
     """Set up torch for this process. Consecutive slots get different GPUs."""
     torch.set_num_threads(execution.threads)
@@ -73,17 +78,21 @@ def describe(device: torch.device) -> Json:
     }
 
 
-def cpu_name() -> str:
+def _cpu_info() -> str:
     info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
+    return info.read_text() if info.exists() else ""
+
+
+def cpu_name() -> str:
+    lines = _cpu_info().splitlines()
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return names[0] if names else platform.processor() or platform.machine()
 
 
 @cache
 def _commit() -> str | None:
-    if not (HOME / ".git").exists():
-        return None
+    if not (HOME / ".git").exists():  # a copy of a checkout can be told where it came from
+        return os.environ.get("SQOOP_COMMIT") or None
     command = ["git", "-C", str(HOME), "describe", "--always", "--dirty", "--abbrev=40"]
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sqoop.data.dataset import Dataset
 from sqoop.errors import SqoopError
+from sqoop.fast import accelerate
 from sqoop.models import instantiate
 from sqoop.storage import Json
 from sqoop.study.measures import SUFFIXES
@@ -22,7 +23,12 @@ class StoredRun:
     """A checkpoint or final weights, ready to be scored in fp32 on `dataset`."""
 
     def __init__(
-        self, path: Path, dataset: Dataset, device: torch.device, model_folder: str = ""
+        self,
+        path: Path,
+        dataset: Dataset,
+        device: torch.device,
+        model_folder: str = "",
+        lean: bool = True,
     ) -> None:
         self.path, self.dataset, self.device = path, dataset, device
         self.history, self._tensors = load_checkpoint(path)
@@ -39,6 +45,8 @@ class StoredRun:
         self._settings = ModelSettings.from_json(stored | {"folder": model_folder})
         self._model = instantiate(self._settings, len(dataset.words), given[1])
         self._model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if lean:
+            accelerate(self._model)
 
     def _select(self, selection: str) -> nn.Module:
         # Before its first sound validation a run has only its last weights.

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from sqoop.data.drawing import centres, draw
-from sqoop.models.layers import HasLeanForm
-from sqoop.models.windows import Glyphs
+from sqoop.fast import EAGER, STATIC, accelerate, takes_glyphs
+from sqoop.fast.windows import Glyphs
 from sqoop.storage import Array
 from sqoop.study.settings import TrainingSettings
 
@@ -24,7 +24,7 @@ class Mode:
     bf16: bool = False
     compiled: bool = False
     graphed: bool = False
-    lean: bool = False  # the exact savings: windows in the stem, and each layer's lean form
+    lean: bool = False  # with the exact shortcuts of `sqoop.fast`
 
     @property
     def name(self) -> str:
@@ -50,15 +50,6 @@ def batch_loss(
     images, questions, answers = draw(rows, atlas, image_size)
     pictures = Glyphs(images, centres(rows)) if glyphs else images
     return nn.functional.cross_entropy(model(pictures, questions).float(), answers)
-
-
-def set_lean(model: nn.Module, lean: bool) -> bool:
-    """Switch the model's layers, and say whether it is to be given glyphs."""
-    for layer in model.modules():
-        if isinstance(layer, HasLeanForm):
-            layer.lean = lean
-    # Not inherited, because a subclass's `forward` may expect a tensor.
-    return lean and bool(vars(type(model)).get("takes_glyphs"))
 
 
 def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Adam:
@@ -104,7 +95,10 @@ class Stepper:
         self._order = torch.zeros(WINDOW, settings.batch_size, dtype=torch.long, device=self.device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=self.device)
         self._loss = compile_loss() if mode.compiled else batch_loss
-        self._glyphs = set_lean(model, mode.lean)
+        if mode.lean:
+            static = mode.compiled or mode.graphed or self.device.type == "cuda"
+            accelerate(model, STATIC if static else EAGER)
+        self._glyphs = takes_glyphs(model)
         self._graph: torch.cuda.CUDAGraph | None = None
         if mode.graphed:
             self._capture()
@@ -132,6 +126,9 @@ class Stepper:
         self.loss_sum += loss.detach()
 
     def _capture(self) -> None:
+        # Freeing a graph drops the cuBLAS workspace of its stream, which a later graph may be
+        # using (pytorch issue 193402). So every abandoned one goes before this one is begun.
+        gc.collect()
         before = self.snapshot()
         self.queue(torch.arange(self._order.numel()).view_as(self._order).numpy() % len(self.rows))
         # A graph keeps the cuBLAS workspace of the stream it was captured on, so a run that shares
@@ -144,7 +141,6 @@ class Stepper:
                 self._step()
         current.wait_stream(side)
         self.optimizer.zero_grad(set_to_none=True)
-        gc.collect()  # freeing an earlier run's graph during the capture would break it
         graph = torch.cuda.CUDAGraph()
         # The outer context puts the current stream back even when a capture fails.
         with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
@@ -171,6 +167,10 @@ class Stepper:
 
 def compile_loss() -> Callable[[nn.Module, Tensor, Tensor, int, bool], Tensor]:
     # `fallback_random` gives dropout the plain path's random numbers, so the two stay comparable.
-    return torch.compile(
+    compiled = torch.compile(
         batch_loss, fullgraph=True, dynamic=False, options={"fallback_random": True}
     )
+    from torch._functorch import config
+
+    # The backward pass is traced with the forward one, but runs outside autocast.
+    return config.patch(backward_pass_autocast="off")(compiled)

@@ -6,13 +6,15 @@ counts each window's pixel as often as the batch has it, which makes the result,
 the running statistics those of the dense layers. A *cell* is the 2x2 pixels that pooling joins.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sqoop.models.folding import Moments, exactly, fold, scale_and_shift
+from sqoop.fast.norm import exact_product, fold, scale_and_shift
+from sqoop.fast.parts import spell
+from sqoop.models.layers import Stem, with_coords
 from sqoop.study.settings import TILE
 
 REACH = 2  # how many pixels two 3x3 convolutions carry ink
@@ -31,6 +33,26 @@ def is_sparse(size: int, objects: int) -> bool:
     return size % 2 == 0 and objects * (2 * CELLS / size) ** 2 < 0.6
 
 
+class WindowedStem(Stem):
+    @staticmethod
+    def suits(stem: Stem) -> bool:
+        first: Any = stem[0]
+        return spell(stem).startswith("cnrcnpr") and first.in_channels == 3 + 2 * stem.coords
+
+    def forward(self, images: Tensor | Glyphs) -> Tensor:
+        if not isinstance(images, Glyphs):
+            return super().forward(images)
+        layers: list[Any] = list(self)
+        x, convs, norms = images.images, (layers[0], layers[3]), (layers[1], layers[4])
+        if not (all(n.training for n in norms) and is_sparse(x.shape[-1], images.centres.shape[1])):
+            return super().forward(x)
+        extra = with_coords(x[:1, :0]) if self.coords else x[:1, :0]
+        x = two_layers(images, extra[0], convs, norms)
+        for layer in layers[7:]:
+            x = layer(x)
+        return x
+
+
 class Windows(NamedTuple):
     pictures: Tensor  # [N], which picture each is cut from; the empty one comes after the batch
     corners: Tensor  # [N, 2], the row and column of its first cell
@@ -42,7 +64,9 @@ def cut_windows(centres: Tensor, side: int) -> Windows:
     """`side` is the picture's, in cells. Where windows overlap, the first takes the cell."""
     batch, objects, device = *centres.shape[:2], centres.device
     own = ((centres.flip(-1) - TILE // 2 - REACH) // 2).clamp(0, side - CELLS)
-    starts = torch.arange(0, side, CELLS, device=device).clamp_max(side - CELLS)
+    starts = torch.arange(0, side, CELLS, device=device)
+    # Not `clamp_max`: on an `arange` inside a fused `cat`, it crashes torch's compiler for a GPU.
+    starts = starts.where(starts < side - CELLS, side - CELLS)
     tiling = torch.stack(torch.meshgrid(starts, starts, indexing="ij"), -1).flatten(0, 1)
     (own_places, own_first), (tile_places, tile_first) = (
         _claim(corners, side) for corners in (own, tiling[None])
@@ -103,11 +127,10 @@ def two_layers(
     # Pooling commutes with a rising BN, so each falling channel is turned over until after it.
     sign = 1 - 2 * (norms[1].weight < 0).to(counts.dtype)
     raw = functional.conv2d(hidden.permute(0, 3, 1, 2), convs[1].weight * sign[:, None, None, None])
-    with exactly(raw):
-        mean, variance = Moments.apply(
-            raw.permute(0, 2, 3, 1).flatten(0, 2), counts.view(-1, 1) / pixels
-        )
-        scale, shift = scale_and_shift(norms[1], mean * sign, variance, pixels)
+    values, shares = raw.permute(0, 2, 3, 1).flatten(0, 2), counts.view(-1, 1) / pixels
+    mean = (values * shares).sum(0)
+    variance = ((values - mean).square() * shares).sum(0)
+    scale, shift = scale_and_shift(norms[1], mean * sign, variance, pixels)
     pooled = functional.max_pool2d(raw, 2).permute(0, 2, 3, 1).flatten(0, 2)
     cells = torch.addcmul(shift, pooled, scale * sign).relu().to(raw.dtype)
     return _assemble(cells, windows.places, batch, glyphs.centres.shape[1], size // 2)
@@ -134,12 +157,11 @@ def _first_layer(
 ) -> Tensor:
     """One matrix product: the statistics of a linear layer follow from those of its patches."""
     lit = torch.cat([conv.weight[:, 1:2], conv.weight[:, 3:]], 1)  # red and blue are always zero
-    with exactly(patches):
-        inner, shares = patches[:, :-1, 1:-1, 1:-1].flatten(2), counts.flatten(1)[:, None] / pixels
-        mean = (inner * shares).sum((0, 2))
-        centred = inner - mean[:, None]
-        covariance = ((centred * shares) @ centred.mT).sum(0)
-        weight, bias = fold(lit.permute(0, 2, 3, 1).flatten(1), norm, mean, covariance, pixels)
+    inner, shares = patches[:, :-1, 1:-1, 1:-1].flatten(2), counts.flatten(1)[:, None] / pixels
+    mean = (inner * shares).sum((0, 2))
+    centred = inner - mean[:, None]
+    covariance = exact_product(centred * shares, centred.mT).sum(0)
+    weight, bias = fold(lit.permute(0, 2, 3, 1).flatten(1), norm, mean, covariance, pixels)
     spare = (0, -patches.shape[1] % 8)  # a GPU's matrix units want multiples of 8
     weight = functional.pad(torch.cat([weight, bias[:, None]], 1), spare)
     rows = functional.pad(patches.permute(0, 2, 3, 1).flatten(0, 2), spare)

@@ -1,0 +1,215 @@
+"""The exact savings, held in float64 to the plain layers: outputs, gradients and BN statistics."""
+
+import copy
+
+import pytest
+import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from sqoop.data.drawing import centres, draw, ink, pack
+from sqoop.data.generator import generate
+from sqoop.data.importing import import_released
+from sqoop.fast import EAGER, STATIC, accelerate, patches, takes_glyphs, windows
+from sqoop.fast.windows import Glyphs
+from sqoop.models import instantiate
+from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
+from sqoop.models.nmn import Nmn
+from sqoop.study.arithmetic import step_flops
+from sqoop.study.catalogue import MODELS
+from sqoop.study.loading import load_study
+from sqoop.study.settings import DataSettings
+from sqoop.training.step import batch_loss
+from support import SPARSE, tiny_run
+
+CPU = torch.device("cpu")
+BOTH = pytest.mark.parametrize("swaps", [STATIC, EAGER], ids=["static", "eager"])
+CASES = {name: (name, {}) for name in MODELS} | {
+    "relnet linear": ("relnet", {"g": "linear"}),
+    "mac hard-coded": ("mac", {"control": "hard-coded"}),
+}
+
+
+def scenes(places, size):
+    """Glyphs that ink their whole tile, so that no pixel a window misses can go unseen."""
+    places = torch.as_tensor(places)
+    words = torch.randint(6, places.shape[:2]), torch.randint(2, (len(places), 2))
+    rows = torch.cat([words[0], places.flatten(1), words[1]], 1)
+    batch = draw(rows, 0.1 + torch.rand(6, 100).double(), size)
+    return batch, Glyphs(batch.images, centres(rows))
+
+
+def disturbed(model):
+    """With BN scales of both signs, and biases that light up the background."""
+    with torch.no_grad():
+        for layer in model.double().modules():
+            if isinstance(layer, nn.BatchNorm2d) and layer.affine:
+                layer.weight.normal_()
+                layer.bias.normal_(0.3)
+    return model
+
+
+def twins(model, swaps):
+    """The model accelerated, and a plain copy with torch's own batch norm."""
+    plain = copy.deepcopy(disturbed(model))
+    for layer in plain.modules():
+        if isinstance(layer, BatchNorm):
+            layer.__class__ = nn.BatchNorm2d
+    return accelerate(model, swaps), plain
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """How often a stem has taken its shortcut, so that no test passes by falling back."""
+    made = []
+    for module, name in ((windows, "two_layers"), (patches, "_convolve")):
+        function = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, f=function: made.append(1) or f(*a))
+    return made
+
+
+def assert_same(lean, plain, ours, theirs):
+    mix = torch.randn_like(theirs)
+    gradients = [
+        torch.autograd.grad(y, list(m.parameters()), mix)
+        for m, y in ((lean, ours), (plain, theirs))
+    ]
+    torch.testing.assert_close(
+        [ours, gradients[0], lean.state_dict()],
+        [theirs, gradients[1], plain.state_dict()],
+        rtol=1e-7,
+        atol=1e-8,
+    )
+
+
+@BOTH
+@given(st.data(), st.sampled_from([48, 50, 64]), st.booleans())
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_the_stem_is_exact_wherever_the_glyphs_are(swaps, calls, data, size, coords):
+    coordinate = st.integers(5, size - 5) | st.sampled_from([5, 6, size - 6, size - 5])
+    scene = st.lists(st.tuples(coordinate, coordinate), min_size=5, max_size=5)
+    torch.manual_seed(0)
+    batch, glyphs = scenes(data.draw(st.lists(scene, min_size=2, max_size=4)), size)
+    lean, plain = twins(Stem(4, 4, (2, 3, 4), coords=coords), swaps)
+    calls.clear()
+    assert_same(lean, plain, lean(glyphs if swaps is STATIC else batch.images), plain(batch.images))
+    assert calls or (coords and swaps is EAGER)  # with coords, few pictures repeat too little
+
+
+def assert_model_is_exact(case, swaps, rows, atlas, words=10):
+    name, options = CASES[case]
+    torch.manual_seed(0)
+    model = instantiate(tiny_run(name, models={name: options}, **SPARSE).cell.model, words, 64)
+    keys, parameters = list(model.state_dict()), list(map(id, model.parameters()))
+    lean, plain = twins(model, swaps)
+    assert (list(lean.state_dict()), list(map(id, lean.parameters()))) == (keys, parameters)
+    images, questions, _ = draw(rows, atlas.double(), 64)
+    given = Glyphs(images, centres(rows)) if takes_glyphs(lean) else images
+    assert_same(lean, plain, lean(given, questions), plain(images, questions))
+    assert_same(lean, plain, lean.eval()(given, questions), plain.eval()(images, questions))
+
+
+@BOTH
+@pytest.mark.parametrize("case", CASES)
+def test_every_accelerated_model_equals_the_plain_one(case, swaps, sparse_dataset, calls):
+    rows = pack(sparse_dataset.parts["train"][:8], CPU)
+    assert_model_is_exact(case, swaps, rows, ink(sparse_dataset, CPU))
+    assert calls
+
+
+@BOTH
+@pytest.mark.parametrize("name", ["tree-residual", "mac"])
+def test_on_the_authors_pictures(name, swaps, released, calls):
+    dataset = import_released(released / "with-scenes")
+    rows = pack(dataset.parts["val"][:8], CPU)
+    assert_model_is_exact(name, swaps, rows, ink(dataset, CPU), words=40)
+    assert calls
+
+
+@BOTH
+@pytest.mark.parametrize("name", ["tree-residual", "mac"])
+def test_on_crowded_scenes(name, swaps):
+    crowd = {"objects": 12, "min_gap": 1, "collision": "tile", "symbols": 6}
+    dataset = generate(
+        DataSettings(**crowd, train_examples=48, test_per_question=1, val_examples=2)
+    )
+    assert_model_is_exact(name, swaps, pack(dataset.parts["train"][:6], CPU), ink(dataset, CPU))
+
+
+@BOTH
+@pytest.mark.parametrize(
+    ("size", "pools"), [(32, (2,)), (65, (2, 3)), (64, (1, 2)), (64, (3,)), (64, ())]
+)
+def test_stems_of_other_shapes(size, pools, swaps):
+    torch.manual_seed(0)
+    batch, glyphs = scenes(torch.randint(5, 27, (4, 5, 2)), size)
+    lean, plain = twins(Stem(4, 3, pools), swaps)
+    given = glyphs if type(lean) is windows.WindowedStem else batch.images
+    assert_same(lean, plain, lean(given), plain(batch.images))
+
+
+@pytest.mark.parametrize("kind", ["black", "noise", "colours", "learned"])
+def test_distinct_patches_of_pictures_that_are_not_ours(kind):
+    torch.manual_seed(0)
+    noise = torch.randn(4, 3, 20, 24).double()
+    images = {
+        "black": 0 * noise,
+        "noise": noise,
+        "colours": noise.round() * (torch.rand(4, 1, 20, 24) < 0.05),
+        "learned": (noise * (noise > 2)).requires_grad_(),
+    }[kind]
+    lean, plain = twins(Stem(4, 3, (2,)), EAGER)
+    ours, theirs = lean(images), plain(images)
+    if kind == "learned":
+        of_images = (
+            torch.autograd.grad(y.sum(), images, retain_graph=True) for y in (ours, theirs)
+        )
+        torch.testing.assert_close(*of_images)
+    assert_same(lean, plain, ours, theirs)
+
+
+@BOTH
+def test_subclasses_and_edited_parts_stay_as_they_are(swaps):
+    class Doubled(Stem):
+        def forward(self, images):
+            return 2 * super().forward(images)
+
+    stem, classifier = Stem(4, 3, (2,)), PoolingClassifier(4)
+    stem[2], classifier.project[0] = nn.GELU(), nn.Conv2d(4, 512, 3)
+    parts = accelerate(nn.ModuleList([Doubled(4), stem, classifier, Stem(4)]), swaps)
+    assert list(map(type, parts)) == [Doubled, Stem, PoolingClassifier, swaps[Stem]]
+
+
+def test_a_users_subclass_gets_tensors_unless_it_asks_for_glyphs():
+    class Mine(Nmn):
+        pass
+
+    options = MODELS["tree-find"].defaults | MODELS["tree-find"].fixed
+    del options["norm_init"]
+    model = Mine(words=10, image_size=64, **options)
+    assert not takes_glyphs(accelerate(copy.deepcopy(model), STATIC))
+    Mine.takes_glyphs = True
+    assert not takes_glyphs(model) and takes_glyphs(accelerate(model, STATIC))
+
+
+@pytest.mark.parametrize(("swaps", "share"), [(STATIC, 0.68), (EAGER, 0.33)])
+def test_the_lean_step_does_less_arithmetic(swaps, share):
+    dataset = generate(DataSettings(train_examples=288, test_per_question=1, val_examples=2))
+    rows, atlas = pack(dataset.parts["train"][:64], CPU), ink(dataset, CPU)
+    cell = load_study().outputs["figure3"].rows[24].cell
+    model = accelerate(instantiate(cell.model, 40, 64), swaps)
+    with FlopCounterMode(display=False) as counter:
+        batch_loss(model, rows, atlas, 64, takes_glyphs(model)).backward()
+    assert cell.model.name == "tree-residual" and counter.get_total_flops() < share * step_flops(
+        cell
+    )
+
+
+@pytest.mark.parametrize("swaps", [{}, EAGER])
+def test_batch_norm_keeps_its_digits_over_a_mostly_equal_batch(swaps):
+    torch.manual_seed(0)
+    x = (0.7 + (torch.rand(64, 8, 64, 64) < 0.05)).contiguous(memory_format=torch.channels_last)
+    exact = nn.BatchNorm2d(8).double()(x.double())
+    assert (accelerate(BatchNorm(8), swaps)(x) - exact).abs().max() < 1e-4

@@ -1,0 +1,61 @@
+"""Exact shortcuts. Each is a subclass of a plain layer that computes the same with less work."""
+
+from torch import nn
+
+from sqoop.fast import classifier, mac, modules, nmn, norm, patches, relnet, windows
+from sqoop.models.attention import AttentionNmn
+from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
+from sqoop.models.mac import Mac
+from sqoop.models.modules import Find, Residual
+from sqoop.models.nmn import Nmn
+from sqoop.models.relnet import RelNet
+from sqoop.models.stochastic import StochasticNmn
+
+Swaps = dict[type[nn.Module], type[nn.Module]]
+
+# Products that the equations repeat, or take of zeros, are done once or not at all.
+ANYWHERE: Swaps = {
+    Nmn: nmn.BatchedNmn,
+    AttentionNmn: nmn.BatchedAttentionNmn,
+    StochasticNmn: nmn.BatchedStochasticNmn,
+    Find: modules.HalfFind,
+    Residual: modules.RowResidual,
+    Mac: mac.FactoredMac,
+    RelNet: relnet.FactoredRelNet,
+}
+# For a compiler or a CUDA graph: every shape is fixed, and no value is read on the host.
+STATIC: Swaps = ANYWHERE | {
+    Stem: windows.WindowedStem,
+    PoolingClassifier: classifier.FoldedClassifier,
+}
+# For eager code on a CPU, where shapes may follow the batch.
+EAGER: Swaps = ANYWHERE | {
+    Stem: patches.DistinctStem,
+    BatchNorm: norm.RowBatchNorm,
+    PoolingClassifier: classifier.SparseClassifier,
+    Residual: modules.WordResidual,
+}
+
+
+def accelerate(model: nn.Module, swaps: Swaps | None = None) -> nn.Module:
+    """Give every known part of `model` its faster form, in place, by default for its device.
+
+    Only the part's class changes, so parameters and `state_dict` keys stay. A subclass may compute
+    anything and is left alone, as is a part whose layers were edited.
+    """
+    if swaps is None:
+        swaps = STATIC if any(p.is_cuda for p in model.parameters()) else EAGER
+    for part in model.modules():  # parents first, so each is checked while its layers are plain
+        faster = swaps.get(type(part))
+        if faster and getattr(faster, "suits", lambda _: True)(part):
+            part.__class__ = faster
+    return model
+
+
+def takes_glyphs(model: nn.Module) -> bool:
+    """Whether all that `model` does with its images is to hand them to windowed stems."""
+    cls = type(model)
+    # The attribute is not inherited, because a subclass's `forward` may expect a tensor.
+    promised = cls.__module__.startswith("sqoop.") or vars(cls).get("takes_glyphs")
+    stems = [part for part in model.modules() if isinstance(part, Stem)]
+    return bool(promised and stems) and all(type(s) is windows.WindowedStem for s in stems)

@@ -1,0 +1,93 @@
+"""The neural modules. None multiplies a missing right input, which stands for zeros."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sqoop.models.layers import grid_cells
+from sqoop.models.modules import Find, Gamma, Residual
+
+
+def _inputs(left: Tensor, right: Tensor | None) -> Tensor:
+    return left if right is None else torch.cat([left, right], 1)
+
+
+class HalfFind(Find):
+    def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
+        inputs = _inputs(left, right)
+        weight = self.join.weight[:, : inputs.shape[1]]
+        joined = functional.conv2d(inputs, weight, self.join.bias).relu_()
+        return self.conv(joined * gamma[0][:, :, None, None]).relu_()
+
+
+class RowResidual(Residual):
+    """For a GPU, where batched products wait for memory: each cell is copied three times, not nine.
+
+    A product takes a row of three cells, and gives what it adds to three rows of the output.
+    """
+
+    def parametrize(self, words: Tensor) -> Gamma:
+        # As a product with one-hot rows, the gradient is a matrix product and not a scatter.
+        w3, b3, w2, b2, w1, b1 = self.tables
+        w2, w1 = (w.unflatten(1, (3, -1)).transpose(1, 2).flatten(2) for w in (w2, w1))
+        hot = (words[:, None] == torch.arange(self.words, device=words.device)).to(w3.dtype)
+        return tuple(
+            (hot @ t.flatten(1)).unflatten(1, t.shape[1:]) for t in (w3, b3, w2, b2, w1, b1)
+        )
+
+    def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
+        w3, b3, w2, b2, w1, b1 = gamma
+        size, inputs = left.shape[-1], grid_cells(left)
+        if right is not None:
+            inputs = torch.cat([inputs, grid_cells(right)], -1)
+        s = (inputs @ w3[:, : inputs.shape[-1]] + b3).relu()
+        inner = (_by_rows(s, w2, size) + b2).relu()
+        return (s + _by_rows(inner, w1, size) + b1).relu().transpose(1, 2).unflatten(2, (-1, size))
+
+
+def _by_rows(cells: Tensor, kernels: Tensor, size: int) -> Tensor:
+    padded = functional.pad(cells.unflatten(1, (-1, size)), (0, 0, 1, 1))
+    triples = torch.cat([padded[:, :, j : j + size] for j in range(3)], -1).flatten(1, 2)
+    above, level, below = (triples @ kernels).chunk(3, -1)
+    down, up = (0, 0, size, -size), (0, 0, -size, size)
+    return functional.pad(above, down) + level + functional.pad(below, up)
+
+
+class WordResidual(Residual):
+    """For a CPU: the examples of each word go through ordinary convolutions together."""
+
+    def parametrize(self, words: Tensor) -> Gamma:
+        return (words,)
+
+    def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
+        ordered, order = gamma[0].sort(stable=True)
+        present, counts = ordered.unique_consecutive(return_counts=True)
+        inputs = _inputs(left, right).permute(0, 2, 3, 1)
+        groups = _Permute.apply(inputs, order).split(counts.tolist())
+        tables = [table.unbind() for table in self.tables]
+        outputs = []
+        for x, word in zip(groups, present.tolist(), strict=True):
+            w3, b3, w2, b2, w1, b1 = (table[word] for table in tables)
+            s = torch.addmm(b3, x.flatten(0, 2), w3[: x.shape[-1]]).relu_()
+            s = s.view(*x.shape[:3], -1).permute(0, 3, 1, 2)
+            out = _convolve(_convolve(s, w2, b2).relu_(), w1, b1).add_(s).relu_()
+            outputs.append(out.permute(0, 2, 3, 1))
+        return _Permute.apply(torch.cat(outputs), order.argsort()).permute(0, 3, 1, 2)
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    kernel = weight.unflatten(0, (3, 3, -1)).permute(3, 2, 0, 1)
+    return functional.conv2d(x, kernel, bias[0], padding=1)
+
+
+class _Permute(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, order: Tensor) -> Tensor:
+        ctx.save_for_backward(order)
+        return rows.index_select(0, order)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.index_select(0, ctx.saved_tensors[0].argsort()), None

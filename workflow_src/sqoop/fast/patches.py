@@ -1,0 +1,120 @@
+"""The stem on a CPU, computing each distinct patch of a batch once.
+
+A picture is black but for a few glyphs, so most of its patches repeat, deep into the stem. A
+feature map is held as a table of its distinct vectors and an id for each pixel, while that is
+much smaller than the map. Shapes change with every batch, which would not suit a CUDA graph.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sqoop.fast.norm import normalise_rows
+from sqoop.fast.parts import spell
+from sqoop.fast.rows import sum_rows
+from sqoop.models.layers import Stem, with_coords
+from sqoop.storage import Array
+
+WORTHWHILE = 0.6  # the most distinct vectors a pixel for which a table beats a dense convolution
+_MOST_PIXELS = 2**21 - 2**17  # with padding, three ids must fit one integer
+_BLOCK = 256  # tables are padded to a multiple of this, so that kernels meet few shapes
+
+
+class Map(NamedTuple):
+    table: Tensor  # [distinct, C]
+    ids: Array  # [B, H, W]
+
+    def dense(self) -> Tensor:
+        rows = sum_rows(self.table, self.ids.reshape(-1, 1))
+        return rows.view(*self.ids.shape, -1).permute(0, 3, 1, 2)
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.table) < WORTHWHILE * self.ids.size
+
+
+class DistinctStem(Stem):
+    @staticmethod
+    def suits(stem: Stem) -> bool:
+        return bool(re.fullmatch("(cnp?r)+", spell(stem)))
+
+    def forward(self, images: Tensor) -> Tensor:
+        found = None if images.requires_grad else _of_pixels(images)
+        if found is None:
+            return super().forward(images)
+        layers: list[Any] = list(self)
+        table, ids = _with_coords(found) if self.coords else found
+        while layers:
+            layer = layers[0]
+            if isinstance(layer, nn.Conv2d):
+                if not Map(table, ids).is_small:
+                    break
+                table, ids = _convolve(Map(table, ids), layer.weight)
+            elif isinstance(layer, nn.BatchNorm2d):
+                table = normalise_rows(layer, table, torch.from_numpy(np.bincount(ids.ravel())))
+            elif isinstance(layer, nn.MaxPool2d):
+                table, ids = _pool(Map(table, ids))
+            else:
+                table = table.relu()
+            del layers[0]
+        x = Map(table, ids).dense()
+        for layer in layers:
+            x = layer(x)
+        return x
+
+
+def _number(*ids: Array) -> tuple[Array, Array]:
+    """Number the tuples that the arrays make. Gives each place's number, and the tuples."""
+    base = max(int(each.max()) for each in ids) + 1
+    keys = ids[0].astype(np.int64)
+    for each in ids[1:]:
+        keys *= base
+        keys += each
+    numbers, distinct = pd.factorize(keys.ravel(), size_hint=2**12)
+    return numbers.reshape(keys.shape), np.stack(np.unravel_index(distinct, [base] * len(ids)), 1)
+
+
+def _of_pixels(images: Tensor) -> Map | None:
+    """Black has id 0. None if too little of the pictures is black, or they are too many."""
+    pixels = images.permute(0, 2, 3, 1).flatten(0, 2)
+    lit = np.unique(np.flatnonzero(pixels.bool().numpy()) // pixels.shape[1])
+    if not 0 < len(lit) < WORTHWHILE * len(pixels) or len(pixels) > _MOST_PIXELS:
+        return None
+    colours, numbers = pixels[lit], np.zeros(len(lit), np.int64)
+    for channel in colours.T.double().numpy():
+        numbers, _ = _number(numbers, pd.factorize(channel, use_na_sentinel=False)[0])
+    table, ids = colours.new_zeros(numbers.max() + 2, colours.shape[1]), np.zeros(len(pixels), int)
+    table[numbers + 1], ids[lit] = colours, numbers + 1
+    return Map(table, ids.reshape(len(images), *images.shape[2:]))
+
+
+def _with_coords(pixels: Map) -> Map:
+    height, width = pixels.ids.shape[1:]
+    coords = with_coords(pixels.table.new_empty(1, 0, height, width))[0].flatten(1).T
+    ids, pairs = _number(pixels.ids, np.arange(height * width).reshape(height, width))
+    return Map(torch.cat([pixels.table[pairs[:, 0]], coords[pairs[:, 1]]], 1), ids)
+
+
+def _convolve(x: Map, weight: Tensor) -> Map:
+    """Each distinct vector meets the nine taps once, and each distinct patch sums nine products."""
+    zero = len(x.table)
+    padded = np.pad(x.ids, [(0, 0), (1, 1), (1, 1)], constant_values=zero)
+    rows, triples = _number(padded[..., :-2], padded[..., 1:-1], padded[..., 2:])
+    ids, columns = _number(rows[:, :-2], rows[:, 1:-1], rows[:, 2:])
+    table = functional.pad(x.table, (0, 0, 0, _BLOCK - zero % _BLOCK))
+    products = table @ weight.permute(1, 2, 3, 0).flatten(1)  # [vector, tap * outputs]
+    patches = triples[columns].reshape(-1, 9)
+    return Map(sum_rows(products.view(-1, len(weight)), 9 * patches + np.arange(9)), ids)
+
+
+def _pool(x: Map) -> Map:
+    even = x.ids[:, : x.ids.shape[1] // 2 * 2, : x.ids.shape[2] // 2 * 2]
+    rows, pairs = _number(even[..., ::2], even[..., 1::2])
+    ids, columns = _number(rows[:, ::2], rows[:, 1::2])
+    blocks = sum_rows(x.table, pairs[columns].reshape(-1, 1)).view(len(columns), 2, 2, -1)
+    return Map(functional.max_pool2d(blocks.permute(0, 3, 1, 2), 2).flatten(1), ids)
