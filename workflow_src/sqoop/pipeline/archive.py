@@ -1,13 +1,103 @@
 """Records in a tar file. Members are only ever read into memory, never extracted by name."""
 
 import io
+import logging
 import tarfile
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
-from sqoop.errors import SqoopError
-from sqoop.storage import write_atomically
+from sqoop.analysis.integrity import check_dataset_record, check_run_record
+from sqoop.errors import DamagedFileError, SqoopError
+from sqoop.pipeline.locks import holding
+from sqoop.storage import Json, from_json, write_atomically
+from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.runs import Cell, Run
+from sqoop.study.settings import DataSettings
+
+log = logging.getLogger(__name__)
 
 MAX_ARCHIVE_BYTES = 1_000_000_000
+Check = Callable[[bytes, object], Json]
+
+
+def run_member(run: Run) -> str:
+    return f"runs/{run.name}.json"
+
+
+def dataset_member(settings: DataSettings) -> str:
+    return f"data/{settings.name}.json"
+
+
+def whole_run(run: Run, content: bytes, where: object) -> Json:
+    """The record, if it is sound, of `run`, and of all its steps."""
+    record = from_json("run-record", content, where)
+    check_run_record(record, where)
+    try:
+        named = Run(Cell.from_json(record["settings"]), record["seed"]).name
+        ended = record["curves"]["step"][-1] == run.cell.training.steps
+        whole = named == run.name == record["run"] and (ended or record["status"] == "diverged")
+    except (KeyError, TypeError, AttributeError):
+        whole = False
+    if not whole:
+        raise DamagedFileError(f"{where} is not a whole record of that run.")
+    return record
+
+
+def whole_dataset(content: bytes, where: object) -> Json:
+    record = from_json("dataset-record", content, where)
+    check_dataset_record(record, where)
+    return record
+
+
+class Archive:
+    """It only ever gains good records, and never gives one up for another."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        if path.is_dir():
+            raise SqoopError(f"{path} is a folder. Name a file, such as {path / 'records.tar'}.")
+        self.path, self.layout = path, layout
+
+    def read(self) -> dict[str, bytes]:
+        return read_archive(self.path) if self.path.exists() else {}
+
+    def update(self, change: Callable[[dict[str, bytes]], dict[str, bytes]]) -> None:
+        """Add the members that `change` makes of the present ones."""
+        with holding(RunFolder(self.layout.root / ".archive")):  # others may share the file
+            contents = self.read()
+            write_archive(self.path, contents | change(contents))
+
+    def runs(self, among: Iterable[Run]) -> set[str]:
+        """The names of the runs that have a good record here."""
+        contents = self.read()
+        return {r.name for r in among if _is_good(contents, run_member(r), partial(whole_run, r))}
+
+    def add_runs(self, runs: Iterable[Run]) -> None:
+        files: dict[str, tuple[Path, Check]] = {}
+        for run in runs:
+            data = run.cell.data
+            files[run_member(run)] = self.layout.run(run).record, partial(whole_run, run)
+            files[dataset_member(data)] = self.layout.dataset_record(data), whole_dataset
+
+        def new(contents: dict[str, bytes]) -> dict[str, bytes]:
+            found = {}
+            for name, (path, check) in files.items():
+                if path.exists() and not _is_good(contents, name, check):
+                    try:
+                        check(content := path.read_bytes(), path)
+                        found[name] = content
+                    except SqoopError as error:
+                        log.warning("%s It is left out of %s.", error, self.path)
+            return found
+
+        self.update(new)
+
+
+def _is_good(contents: dict[str, bytes], name: str, check: Check) -> bool:
+    try:
+        return name in contents and bool(check(contents[name], name))
+    except DamagedFileError:
+        return False
 
 
 def write_archive(path: Path, contents: dict[str, bytes]) -> None:

@@ -1,65 +1,117 @@
-"""Move records from an archive into `results/published/`: all of them, or none."""
+"""Move the good records of an archive into `results/published/`."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from sqoop.analysis.integrity import check_dataset_record, check_run_record
 from sqoop.errors import SqoopError
-from sqoop.pipeline.archive import read_archive
-from sqoop.storage import Json, from_json, read_json, write_atomically
+from sqoop.pipeline.archive import Archive, dataset_member, run_member, whole_dataset, whole_run
+from sqoop.storage import Json, from_json, read_json, to_json, write_atomically
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
-from sqoop.study.runs import Cell, Run
+from sqoop.study.runs import Run
+from sqoop.study.speeds import read_speeds, speed_file, with_new_steps
+
+log = logging.getLogger(__name__)
 
 
 def publish(archive: Path, studies: Sequence[Study], layout: Layout) -> list[Path]:
-    """The files that were added. Only runs of `studies` are taken, and nothing is replaced."""
-    contents = read_archive(archive)
-    runs = {f"runs/{name}.json": run for study in studies for name, run in study.runs.items()}
-    datasets = {f"data/{name}.json" for study in studies for name in study.datasets}
-    records: dict[str, Json] = {}
-    for name, content in contents.items():
-        if name not in runs and name not in datasets:
+    """The files that were written. Only runs of `studies` are taken, and nothing is replaced."""
+    if not archive.exists():
+        raise SqoopError(f"{archive} does not exist. Name an archive made by `sqoop work`.")
+    picker = _Picker(Archive(archive, layout), studies)
+    for problem in picker.problems.values():
+        log.warning("Left out: %s", problem)
+    if picker.problems and not picker.good:
+        raise SqoopError(f"{archive} has no record that can be taken, so nothing was published.")
+    files = {layout.root / "published" / name: new for name, new in picker.good.items() if new}
+    _write_all_or_none(files)
+    return list(files)
+
+
+class _Picker:
+    """Sorts an archive's members. A good one that is published already has no content."""
+
+    def __init__(self, archive: Archive, studies: Sequence[Study]) -> None:
+        self.path, self.layout, self.contents = archive.path, archive.layout, archive.read()
+        self.good: dict[str, bytes] = {}
+        self.problems: dict[str, str] = {}
+        runs = {run_member(run): run for study in studies for run in study.runs.values()}
+        datasets = {dataset_member(data) for study in studies for data in study.datasets.values()}
+        self._checksums: dict[str, str] = {}
+        for name in sorted(self.contents, key=lambda name: name not in datasets):
+            with self._trying(name) as where:
+                if name in datasets:
+                    self._take_dataset(name, where)
+                elif name in runs:
+                    self._take_run(name, runs[name], where)
+                elif name.endswith(".other.json"):
+                    continue  # times of steps that are not the paper's size
+                elif name.startswith("speed/"):
+                    self._take_speeds(name, where)
+                else:
+                    raise SqoopError(
+                        f"{where} is no part of {' or '.join(s.name for s in studies)}. For "
+                        "another study's runs add --study NAME."
+                    )
+        if self.problems:  # then a dataset's record goes only where one of its runs does
+            needed = {dataset_member(runs[name].cell.data) for name in self.good if name in runs}
+            self.good = {n: c for n, c in self.good.items() if n in needed or n not in datasets}
+
+    @contextmanager
+    def _trying(self, name: str) -> Iterator[str]:
+        try:
+            yield f"{self.path}: {name}"
+        except SqoopError as error:
+            self.problems[name] = str(error)
+
+    def _published(self, name: str, kind: str) -> Json | None:
+        path = self.layout.published(name)
+        return read_json(path, kind) if path.exists() else None
+
+    def _take(self, name: str, known: object, ours: object) -> None:
+        if known is not None and known != ours:
             raise SqoopError(
-                f"{archive}: {name} is no part of {' or '.join(s.name for s in studies)}, so "
-                "nothing was published. For another study's runs add --study NAME."
+                f"{self.layout.published(name)} is already published with other content. A "
+                "second try does not replace a first; remove that file only if it is wrong."
             )
-        kind = "run-record" if name in runs else "dataset-record"
-        where = f"{archive}: {name}"
-        records[name] = from_json(kind, content, where)
-        (check_run_record if name in runs else check_dataset_record)(records[name], where)
-        published = layout.published(name)
-        if published.exists() and not _same(kind, read_json(published, kind), records[name]):
-            raise SqoopError(
-                f"{published} is already published with other content, so nothing was published. "
-                "A second try does not replace a first; remove that file only if it is wrong."
-            )
-    for name in records.keys() & runs.keys():
-        _check_run(runs[name], records[name], records, layout, f"{archive}: {name}")
-    added = [name for name in contents if not layout.published(name).exists()]
-    for name in added:
-        write_atomically(layout.root / "published" / name, contents[name])
-    return [layout.root / "published" / name for name in added]
+        self.good[name] = self.contents[name] if known is None else b""
+
+    def _take_dataset(self, name: str, where: str) -> None:
+        checksum = whole_dataset(self.contents[name], where)["checksum"]
+        known = self._published(name, "dataset-record")
+        self._take(name, known and known.get("checksum"), checksum)
+        self._checksums[name] = checksum
+
+    def _take_run(self, name: str, run: Run, where: str) -> None:
+        record, data = whole_run(run, self.contents[name], where), dataset_member(run.cell.data)
+        dataset = self._published(data, "dataset-record") or {"checksum": self._checksums.get(data)}
+        if dataset.get("checksum") != record["dataset"]["checksum"]:
+            raise SqoopError(f"{where} comes with no record of its dataset.")
+        self._take(name, self._published(name, "run-record"), record)
+
+    def _take_speeds(self, name: str, where: str) -> None:
+        ours = from_json("speed", self.contents[name], where)
+        speeds = read_speeds(ours, where)
+        if not speeds or name != speed_file(speeds.hardware):
+            raise SqoopError(f"{where} has no time of a fast step on the hardware of its name.")
+        known = self._published(name, "speed")
+        merged = with_new_steps(known or ours, ours)
+        self.good[name] = b"" if merged == known else to_json("speed", merged).encode()
 
 
-def _same(kind: str, a: Json, b: Json) -> bool:
-    return a == b if kind == "run-record" else a["checksum"] == b.get("checksum")
-
-
-def _check_run(
-    run: Run, record: Json, records: dict[str, Json], layout: Layout, where: str
-) -> None:
+def _write_all_or_none(files: dict[Path, bytes]) -> None:
+    """Each is written beside its place first. Renaming then needs no room on the disk."""
+    staged = {path: path.with_name(f".{path.name}.partial") for path in files}
     try:
-        named = Run(Cell.from_json(record["settings"]), record["seed"]).name
-        ended = record["curves"]["step"][-1] == run.cell.training.steps
-        whole = named == run.name == record["run"] and (ended or record["status"] == "diverged")
-    except (KeyError, TypeError, AttributeError):
-        whole = False
-    if not whole:
-        raise SqoopError(f"{where} is not a whole record of that run, so nothing was published.")
-    published = layout.published_dataset(run.cell.data)
-    dataset = records.get(f"data/{run.cell.data.name}.json") or (
-        read_json(published, "dataset-record") if published.exists() else {}
-    )
-    if dataset.get("checksum") != record["dataset"]["checksum"]:
-        raise SqoopError(f"{where} comes with no record of its dataset, so nothing was published.")
+        for path, content in files.items():
+            write_atomically(staged[path], content)
+        for path in files:
+            staged[path].replace(path)
+    except SqoopError as error:
+        raise SqoopError(f"{error} Nothing was published.") from error
+    finally:
+        for path in staged.values():
+            if path.exists():
+                path.unlink()

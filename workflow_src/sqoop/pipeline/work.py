@@ -1,22 +1,23 @@
 """Spend a few minutes on a study's next runs, in one process and without Snakemake."""
 
-import itertools
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from pathlib import Path
 
+from sqoop.analysis.integrity import read_run_record
 from sqoop.data.dataset import Dataset
-from sqoop.errors import SqoopError
+from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.pipeline import stages
-from sqoop.pipeline.archive import read_archive, write_archive
+from sqoop.pipeline.archive import Archive
 from sqoop.pipeline.jobs import guard_cpu
 from sqoop.pipeline.locks import is_held
+from sqoop.storage import read_json
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
+from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.order import work_order
-from sqoop.study.runs import Run
+from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
 
 log = logging.getLogger(__name__)
@@ -24,10 +25,24 @@ log = logging.getLogger(__name__)
 _RESERVE_SECONDS = 15  # for the last checkpoint or evaluation, and the archive
 
 
-def work(study: Study, layout: Layout, seconds: float, archive: Path, together: int = 1) -> None:
+def work(
+    study: Study,
+    layout: Layout,
+    seconds: float,
+    path: Path,
+    together: int = 1,
+    skip: Collection[str] = (),
+    run_seconds: Callable[[Cell], float] = lambda cell: 0,
+) -> None:
+    """`skip` names runs that train elsewhere. With `run_seconds`, fewer runs share the device
+    when that lets them finish."""
     deadline = time.monotonic() + seconds - min(_RESERVE_SECONDS, seconds / 10)
+    archive = Archive(path, layout)
     unpublished = [run for run in work_order(study) if not layout.published_run(run).exists()]
-    pending = [run for run in unpublished if not layout.run(run).record.exists()]
+    archived = archive.runs(unpublished)
+    left = [run for run in unpublished if run.name not in archived]
+    finished = [run for run in left if _has_record(run, layout.run(run))]
+    pending = [run for run in left if run.name not in skip and not layout.run(run).record.exists()]
     guard_cpu(pending, study.execution, "--allow-cpu")
 
     @lru_cache(maxsize=1)
@@ -39,13 +54,19 @@ def work(study: Study, layout: Layout, seconds: float, archive: Path, together: 
     def out_of_time() -> bool:
         return time.monotonic() >= deadline
 
-    count, failures = _pack(unpublished, layout, archive), []
-    for group in _groups(pending, together):
-        if out_of_time():
-            break
+    archive.add_runs(finished)
+    whole, failures = True, []
+    while pending and whole and not out_of_time():
+        cell = pending[0].cell
+        # A user's model trains alone: it may draw random numbers, and runs would take each other's.
+        size = 1 if cell.model.own_class else together
+        group = [run for run in pending[:size] if run.cell == cell]
+        costs = [run_seconds(cell) * _share_left(run, layout.run(run)) for run in group]
+        while len(group) > 1 and sum(costs[: len(group)]) > deadline - time.monotonic():
+            group.pop()
+        del pending[: len(group)]
         # A run that is held belongs to another `sqoop work`.
         runs = [(run, folder) for run in group if not is_held(folder := layout.run(run))]
-        cell = group[0].cell
         load = partial(dataset, cell.data)
         try:
             whole = stages.train(runs, load, study.execution, out_of_time=out_of_time)
@@ -54,30 +75,27 @@ def work(study: Study, layout: Layout, seconds: float, archive: Path, together: 
         except Exception:
             log.exception("%s failed. Going on with the next run.", cell.name)
             failures += [run.name for run, folder in runs if not folder.record.exists()]
-            whole = True
-        count = _pack(unpublished, layout, archive)  # after every run, in case of a hard stop
-        if not whole:
-            break
-    print(f"{archive} holds {count} finished run(s); {len(unpublished) - count} are left.")
+        if done := [run for run, folder in runs if folder.record.exists()]:
+            archive.add_runs(done)  # at once, in case of a hard stop
+    count = len(archive.runs(unpublished))
+    print(f"{path} holds {count} finished run(s); {len(unpublished) - count} are left.")
     if failures:
         raise SqoopError(f"{len(failures)} run(s) failed, first {failures[0]}. See above for why.")
 
 
-def _groups(runs: list[Run], together: int) -> Iterator[list[Run]]:
-    """Seeds of one cell, which share their compiled step.
+def _has_record(run: Run, folder: RunFolder) -> bool:
+    """A damaged record is set aside, so that it is made again."""
+    if folder.record.exists():
+        try:
+            read_run_record(folder.record, run.name)
+        except DamagedFileError:
+            aside = folder.record.replace(folder.record.with_suffix(".damaged"))
+            log.warning("%s is damaged. Kept it as %s; making it again.", folder.record, aside.name)
+    return folder.record.exists()
 
-    A user's model trains alone: it may draw random numbers, and runs would take each other's.
-    """
-    for cell, seeds in itertools.groupby(runs, lambda run: run.cell):
-        size, left = 1 if cell.model.own_class else together, list(seeds)
-        yield from (left[start : start + size] for start in range(0, len(left), size))
 
-
-def _pack(runs: list[Run], layout: Layout, archive: Path) -> int:
-    finished = [run for run in runs if layout.run(run).record.exists()]
-    members = {f"runs/{run.name}.json": layout.run(run).record for run in finished} | {
-        f"data/{run.cell.data.name}.json": layout.dataset_record(run.cell.data) for run in finished
-    }
-    earlier = read_archive(archive) if archive.exists() else {}  # maybe from another machine
-    write_archive(archive, earlier | {n: p.read_bytes() for n, p in members.items() if p.exists()})
-    return len(finished)
+def _share_left(run: Run, folder: RunFolder) -> float:
+    if folder.is_trained:
+        return 0
+    step = read_json(folder.progress, "progress")["step"] if folder.progress.exists() else 0
+    return 1 - step / run.cell.training.steps
