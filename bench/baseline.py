@@ -1,8 +1,7 @@
 """The method of the authors' released code, written anew, as the benchmark's baseline.
 
 Eager fp32 in PyTorch's default memory layout, PNG files decoded by a DataLoader, unfused Adam, and
-Residual modules applied one example at a time. The other layers are sqoop's plain ones, which
-already skip repeated work in MAC, RelNet and Find, so for those this baseline is on the quick side.
+Residual modules applied one example at a time. The other layers are sqoop's plain ones.
 """
 
 import io
@@ -16,7 +15,7 @@ from torch.nn import functional
 
 from sqoop.data.dataset import Dataset, paste
 from sqoop.models import instantiate
-from sqoop.models.folding import BatchNorm
+from sqoop.models.layers import BatchNorm
 from sqoop.models.modules import Gamma, Residual
 from sqoop.study.runs import Run
 

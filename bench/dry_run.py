@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+import checkout  # noqa: F401
 from sqoop.home import HOME
 
 for factor in (1, 10):

@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import checkout  # noqa: F401
 from sqoop.data.generator import generate
 from sqoop.study.settings import DataSettings
 from sqoop.training.machine import cpu_name

@@ -15,13 +15,14 @@ from baseline import Baseline
 from isolation import peak_bytes
 from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate
+from sqoop.fast import STATIC, accelerate, takes_glyphs
 from sqoop.models import instantiate
 from sqoop.study.runs import Run
 from sqoop.study.settings import TILE, Execution
 from sqoop.training import machine
 from sqoop.training.batches import BatchOrder
 from sqoop.training.loop import build_stepper
-from sqoop.training.step import WINDOW, Mode, Stepper, batch_loss, set_lean
+from sqoop.training.step import WINDOW, Mode, Stepper, batch_loss
 from sqoop.training.together import make_lanes
 
 ROUNDS = 3
@@ -66,9 +67,7 @@ def limits(execution: Execution) -> dict[str, Any]:
         return min(_rounds(_timer(work, device, lambda: None), 1))
 
     def rate(work: Callable[[], object]) -> float:
-        with FlopCounterMode(display=False) as counter:
-            work()
-        return counter.get_total_flops() / best_seconds(work)
+        return counted_flops(work) / best_seconds(work)
 
     works = (lambda: matrix @ matrix, lambda: torch.conv2d(pictures, kernels))
     return machine.describe(device) | {
@@ -77,15 +76,22 @@ def limits(execution: Execution) -> dict[str, Any]:
     }
 
 
-def executed_flops(run: Run, lean: bool) -> int:
-    """In the convolutions and matrix products of one step, as torch counts them."""
-    data = run.cell.data
-    with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        model = instantiate(run.cell.model, data.symbols + 4, data.image_size)
-        rows = torch.empty(run.cell.training.batch_size, 3 * data.objects + 2, dtype=torch.uint8)
-        atlas = torch.empty(data.symbols, TILE * TILE)
-        batch_loss(model, rows, atlas, data.image_size, set_lean(model, lean)).backward()
+def counted_flops(work: Callable[[], object]) -> int:
+    """In the convolutions and matrix products of `work`, as torch counts them."""
+    with FlopCounterMode(display=False) as counter:
+        work()
     return counter.get_total_flops()
+
+
+def static_flops(run: Run, lean: bool) -> int:
+    """Of a step that cannot be watched, because it is compiled or replayed."""
+    data = run.cell.data
+    with torch.device("meta"):
+        model = instantiate(run.cell.model, data.symbols + 4, data.image_size)
+        accelerate(model, STATIC if lean else {})
+        rows = torch.empty(run.cell.training.batch_size, 3 * data.objects + 2, dtype=torch.uint8)
+        given = rows, torch.empty(data.symbols, TILE * TILE), data.image_size, takes_glyphs(model)
+        return counted_flops(lambda: batch_loss(model, *given).backward())
 
 
 def _stepper(
@@ -109,11 +115,16 @@ def measure(
     seconds: float,
     together: int,
     profile: bool,
+    wait: Callable[[], object] = lambda: None,
 ) -> dict[str, Any]:
-    """With no `seconds`, only the set-up is timed."""
+    """With no `seconds`, only the set-up is timed. With no `cache`, the usual one is used.
+
+    `wait` comes between the set-up and the timing, and may hold that until the device is free.
+    """
     logging.basicConfig()
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
-    os.environ["TRITON_CACHE_DIR"] = f"{cache}/triton"
+    if cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        os.environ["TRITON_CACHE_DIR"] = f"{cache}/triton"
     dataset = generate(replace(run.cell.data, train_examples=20_000, test_per_question=2))
     if path == "baseline":  # with torch's defaults, and none of sqoop's set-up
         device = torch.device("cuda" if machine.uses_gpu(execution) else "cpu")
@@ -148,17 +159,20 @@ def measure(
     found = {"step": mode.name if steppers else path, "setup_seconds": time.perf_counter() - start}
     if not seconds:
         return found
+    wait()
     times = [1000 * s / len(lanes) for s in _rounds(seconds_a_step, seconds)]
     peak = torch.cuda.max_memory_reserved() if on_gpu else peak_bytes()
     if profile:
         with torch.profiler.profile() as profiler:
             seconds_a_step(3)
         key = "self_device_time_total" if on_gpu else "self_cpu_time_total"
-        print(profiler.key_averages().table(sort_by=key, row_limit=20))
+        print(profiler.key_averages().table(sort_by=key, row_limit=20), flush=True)
+    hidden = mode.compiled or mode.graphed
+    reset()
     return found | {
         "runs": len(lanes),
         "ms": statistics.median(times),
         "ms_range": [min(times), max(times)],
         "peak_gb": peak / 1e9 / len(lanes),
-        "flops": executed_flops(run, mode.lean),
+        "flops": static_flops(run, mode.lean) if hidden else counted_flops(steps[0]),
     }

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import checkout  # noqa: F401
 from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.records import timing, values
 from sqoop.data.sources import make_dataset

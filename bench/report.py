@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import checkout  # noqa: F401
 from sqoop.home import HOME
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study

@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import checkout  # noqa: F401
 from isolation import alone, peak_bytes
 from sqoop.data.dataset import Dataset
 from sqoop.pipeline import stages

@@ -6,12 +6,13 @@ fast: what a run gets here.              together: several such runs at once, ti
 """
 
 import argparse
-import re
 import sys
 import tempfile
+import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
+import checkout  # noqa: F401
 from isolation import alone
 from measure import limits, measure
 from sqoop.errors import SqoopError
@@ -25,10 +26,20 @@ from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
 from sqoop.study.protocol import deviations
 from sqoop.study.runs import Run
-from sqoop.study.speeds import Speeds
+from sqoop.study.speeds import Speeds, speed_file
 
 PATHS = ("baseline", "plain", "compiled", "fast", "together")
 NO_SHARE = "unknown: the limit measured too low; try on an idle machine"
+
+
+def model_runs(study: Study) -> dict[str, Run]:
+    """The run that stands for each model."""
+    return {row.cell.model.name: row.runs[0] for row in reversed(study.rows) if row.is_plain}
+
+
+def entry(run: Run, machine: Json, paths: Json) -> Json:
+    dated = machine | {"date": datetime.now(UTC).date().isoformat()}
+    return {"machine": dated, "plain_flops": step_flops(run.cell), "paths": paths}
 
 
 def time_model(run: Run, paths: list[str], study: Study, args: argparse.Namespace) -> Json:
@@ -37,10 +48,14 @@ def time_model(run: Run, paths: list[str], study: Study, args: argparse.Namespac
         for path in paths:
             cache = f"{caches}/{'fast' if path == 'together' else path}"
             given = run, path, study.execution, cache
-            found[path] = alone(measure, *given, args.seconds, args.together, args.profile)
-            if path == "fast" and "compiled" in found[path]["step"]:
-                again = alone(measure, *given, 0, 1, False)
-                found[path]["cached_setup_seconds"] = again["setup_seconds"]
+            try:
+                found[path] = alone(measure, *given, args.seconds, args.together, args.profile)
+                if path == "fast" and "compiled" in found[path]["step"]:
+                    again = alone(measure, *given, 0, 1, False)
+                    found[path]["cached_setup_seconds"] = again["setup_seconds"]
+            except Exception:  # the other measurements are still worth having
+                traceback.print_exc()
+                continue
             print(f"{run.cell.model.name}, {path}: {found[path]['ms']:.2f} ms", file=sys.stderr)
     return found
 
@@ -48,7 +63,7 @@ def time_model(run: Run, paths: list[str], study: Study, args: argparse.Namespac
 def best_rate(results: Json, rate: str, threads: int) -> float:
     """A busy machine only ever measures too low, so its limit is the best that was seen."""
     machines = (model["machine"] for model in results["models"].values())
-    return max(machine[rate] for machine in machines if machine["threads"] == threads)
+    return max((m[rate] for m in machines if m["threads"] == threads), default=0)
 
 
 def table(results: Json) -> Table:
@@ -92,30 +107,30 @@ def main() -> None:
     args = parser.parse_args()
 
     study = load_study(args.study, parse_assignments(args.set))
-    runs = {row.cell.model.name: row.runs[0] for row in reversed(study.rows) if row.is_plain}
+    runs = model_runs(study)
     names = [pick(name, runs, "model") for name in args.models] or sorted(runs)
     machine = alone(limits, study.execution)
     on_gpu = machine["device"] == "cuda"
     paths = args.paths or (list(PATHS) if on_gpu else ["baseline", "plain", "fast"])
-    slug = re.sub(r"\W+", "-", machine["hardware"].lower()).strip("-")
     # A step of another size would mislead the estimates, so it is kept where sqoop does not look.
-    suffix = "other.json" if deviations(study) else "speed.json"
-    out = args.out or Path("results/speed", f"{slug}.{suffix}")
+    name = speed_file(machine["hardware"])
+    out = args.out or Path(
+        "results", name.replace(".speed.", ".other.") if deviations(study) else name
+    )
     results = {key: machine[key] for key in ("hardware", "device")} | {"models": {}}
     if out.exists():  # a model's figures are replaced together, so its ratios come from one run
         earlier = read_json(out, "speed")
         if earlier["hardware"] != machine["hardware"]:
             raise SqoopError(f"{out} is of {earlier['hardware']}. Name another file with --out.")
         results["models"] = earlier["models"]
+    failures = []
     for name in names:
         if name != names[0]:
             machine = alone(limits, study.execution)
-        results["models"][name] = {
-            "machine": machine | {"date": datetime.now(UTC).date().isoformat()},
-            "plain_flops": step_flops(runs[name].cell),
-            "paths": time_model(runs[name], paths, study, args),
-        }
-        write_json(out, "speed", results)
+        if found := time_model(runs[name], paths, study, args):
+            results["models"][name] = entry(runs[name], machine, found)
+            write_json(out, "speed", results)
+        failures += [f"{name}, {path}" for path in paths if path not in found]
 
     rates = (
         best_rate(results, rate, machine["threads"]) / 1e9
@@ -131,6 +146,8 @@ def main() -> None:
                 f"{study.name} on the {path} path: {total}, from {len(speeds.steps)} timed model(s)"
             )
     print(f"Wrote {out}")
+    if failures:
+        raise SqoopError(f"Not timed, for the reasons above: {'; '.join(failures)}.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,154 @@
+"""Spend a loan of a GPU: check the fast path, time it beside the baseline, then train whole runs.
+
+OUT gets records.tar, for `sqoop publish`, and log.txt. Called again, with the earlier OUT or after
+publishing, it goes on and repeats nothing.
+"""
+
+import argparse
+import logging
+import os
+import sys
+import time
+from pathlib import Path
+
+import checkout  # noqa: F401
+from sqoop.errors import SqoopError
+from sqoop.pipeline.archive import Archive
+from sqoop.pipeline.jobs import guard_cpu
+from sqoop.pipeline.preflight import checked_study
+from sqoop.pipeline.work import work
+from sqoop.storage import Json, from_json, read_json, to_json
+from sqoop.study.fields import Field, pick
+from sqoop.study.files import parse_assignments
+from sqoop.study.grid import Study
+from sqoop.study.layout import Layout
+from sqoop.study.order import work_order
+from sqoop.study.protocol import deviations
+from sqoop.study.speeds import Speeds, speed_file, with_new_steps
+from waves import wave
+
+log = logging.getLogger("sqoop.bench")
+
+TOGETHER = 5  # a cell's usual number of seeds
+GAIN = 0.95  # runs share the GPU if that takes at most this share of the time
+OVERHEAD = 1.15  # a whole run over its steps: set-up, validation and scoring
+
+
+class Timings:
+    """This hardware's figures: the published ones, and those in the archive."""
+
+    def __init__(self, study: Study, archive: Archive, machine: Json) -> None:
+        self.archive, self.name = archive, speed_file(machine["hardware"])
+        if deviations(study):  # a step of another size would mislead the estimates
+            self.name = self.name.replace(".speed.", f".{study.name}.other.")
+        self.results = {key: machine[key] for key in ("hardware", "device")} | {"models": {}}
+        if (published := archive.layout.published(self.name)).exists():
+            self.results = read_json(published, "speed")
+        if earlier := archive.read().get(self.name):
+            self.results = with_new_steps(self.results, from_json("speed", earlier, archive.path))
+
+    def get(self, model: str, path: str) -> Json | None:
+        return self.results["models"].get(model, {}).get("paths", {}).get(path)
+
+    def add(self, model: str, entry: Json) -> None:
+        self.results = with_new_steps(self.results, {"models": {model: entry}})
+        self.archive.update(lambda _: {self.name: to_json("speed", self.results).encode()})
+
+
+def time_steps(
+    study: Study, timings: Timings, machine: Json, args: argparse.Namespace, deadline: float
+) -> list[str]:
+    """Gives what failed. The first model is also timed merely compiled, and sharing the GPU."""
+    from step import entry, model_runs
+
+    runs = model_runs(study)
+    ordered = dict.fromkeys(run.cell.model.name for run in work_order(study))
+    models = [name for name in ordered if name in runs]
+    if args.time is not None:
+        models = [pick(name, runs, "--time") for name in args.time]
+    first = models[:1] if machine["device"] == "cuda" else []
+    stages = [
+        [*((name, "fast") for name in models), *((name, "compiled") for name in first)],
+        [*((name, "baseline") for name in models), *((name, "together") for name in first)],
+    ]
+    size, failures = len(os.sched_getaffinity(0)), []
+    for stage in stages:
+        left = {f"{name}, {path}": (name, path) for name, path in stage}
+        left = {label: job for label, job in left.items() if not timings.get(*job)}
+        while left and time.monotonic() < deadline:
+            now = {label: left.pop(label) for label in list(left)[:size]}
+            jobs = {
+                label: (runs[name], path, study.execution, "", args.seconds, TOGETHER, args.profile)
+                for label, (name, path) in now.items()
+            }
+            for label, word, found in wave(jobs, deadline):
+                name, path = now[label]
+                if word == "done":
+                    log.info("%s: %.2f ms, as %s", label, found["ms"], found["step"])
+                    timings.add(name, entry(runs[name], machine, {path: found}))
+                elif word == "failed":
+                    failures.append(label)
+                else:
+                    log.info("%s: out of time, and left for the next call", label)
+    return failures
+
+
+def train(study: Study, timings: Timings, skip: list[str], deadline: float) -> None:
+    pairs = [
+        [timings.get(name, path) for path in ("together", "fast")]
+        for name in timings.results["models"]
+    ]
+    share = min((many["ms"] / one["ms"] for many, one in pairs if many and one), default=1)
+    speeds, archive = Speeds.of(timings.results), timings.archive
+    work(
+        study,
+        archive.layout,
+        deadline - time.monotonic(),
+        archive.path,
+        TOGETHER if share <= GAIN else 1,
+        skip,
+        lambda cell: OVERHEAD * share * speeds.seconds(cell) if speeds else 0,
+    )
+
+
+def main() -> None:
+    started = time.monotonic()
+    parser = argparse.ArgumentParser("bench/on-gpu", description=__doc__)
+    add = parser.add_argument
+    add("out", type=Path, metavar="OUT", help="a folder: the only thing that has to be kept")
+    add("--minutes", required=True, help="to stop within")
+    add("--study", default="paper")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the study")
+    add("--skip", nargs="+", default=[], metavar="RUN", help="runs that are training elsewhere")
+    add("--time", nargs="*", metavar="MODEL", help="time only these; with no name, none")
+    add("--seconds", type=float, default=1, help="to spend timing each")
+    add("--profile", action="store_true", help="also list the costliest kernels")
+    args = parser.parse_args()
+    deadline = started + 60 * Field(1.0, exclusive=True).read(args.minutes, "--minutes")
+    study = checked_study(args.study, parse_assignments(args.set))
+    skip = [pick(name, study.runs, "--skip") for name in args.skip]
+    guard_cpu(list(study.runs.values()), study.execution, "--set execution.allow_cpu=true")
+    args.out.mkdir(parents=True, exist_ok=True)
+    handlers = [logging.StreamHandler(), logging.FileHandler(args.out / "log.txt")]
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%T", handlers=handlers)
+    logging.getLogger("sqoop").setLevel(logging.INFO)
+
+    from measure import limits
+    from step import table
+
+    machine = limits(study.execution)
+    timings = Timings(study, Archive(args.out / "records.tar", Layout()), machine)
+    failures = time_steps(study, timings, machine, args, deadline)
+    try:
+        train(study, timings, skip, deadline)
+    finally:
+        log.info("%s\n%s", machine["hardware"], table(timings.results).text())
+    if failures:
+        raise SqoopError(f"Not timed, for the reasons in the log: {'; '.join(failures)}.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (SqoopError, OSError) as error:
+        sys.exit(f"Error: {error}")
