@@ -10,6 +10,7 @@ from pathlib import Path
 from sqoop import __version__, commands
 from sqoop.errors import SqoopError
 from sqoop.study.fields import fields_of
+from sqoop.study.files import user_path
 from sqoop.study.settings import DataSettings
 
 log = logging.getLogger("sqoop")
@@ -18,6 +19,12 @@ _STATUSES = (
     "Exits with 1 if a value differs or a claim is contradicted, else 2 if an output is "
     "incomplete, else 0. A bad study or record gives 3."
 )
+
+
+def _path(text: str) -> Path:
+    if not text.strip():  # as an unset shell variable leaves it; Path would make it this folder
+        raise argparse.ArgumentTypeError("is empty. Give a path.")
+    return user_path(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -60,47 +67,47 @@ def _parser() -> argparse.ArgumentParser:
     add("--new-seeds", metavar="N", help="leave the cell as it is, and replicate it on N new seeds")
 
     add = command("generate", commands.generate, "make a dataset", "study")
-    add("--out", type=Path, required=True, metavar="DATASET")
-    add("--font", type=Path, help="draw the glyphs in this TrueType font")
-    add("--atlas", type=Path, help="take the glyphs from this dataset or released folder")
+    add("--out", type=_path, required=True, metavar="DATASET")
+    add("--font", type=_path, help="draw the glyphs in this TrueType font")
+    add("--atlas", type=_path, help="take the glyphs from this dataset or released folder")
     for name, field in fields_of(DataSettings).items():
         metavar = "|".join(field.choices) or "N"
         add(f"--{name.replace('_', '-')}", metavar=metavar, help=f"the paper's is {field.default}")
 
     add = command("train", commands.train, "train one run, or resume it", "study", "set", "cpu")
     add("--model", required=True, help="such as tree-residual")
-    add("--data", type=Path, required=True, help="a dataset file, or a released-format folder")
-    add("--out", type=Path, required=True, metavar="RUN", help="the run's folder")
+    add("--data", type=_path, required=True, help="a dataset file, or a released-format folder")
+    add("--out", type=_path, required=True, metavar="RUN", help="the run's folder")
     add("--seed", default=0)
     add("--p0", help="the first p(tree) of a stochastic model")
     add("--variant", default="", help="one of the study's variants")
 
     add = command("evaluate", commands.evaluate, "score a run on a dataset", "study", "set")
-    add("run", type=Path, help="a run's folder, or its weights or checkpoint file")
-    add("--data", type=Path, help="a dataset file or released folder (default: the run's own)")
+    add("run", type=_path, help="a run's folder, or its weights or checkpoint file")
+    add("--data", type=_path, help="a dataset file or released folder (default: the run's own)")
     add("--part", help="default: test, or else val")
-    add("--out", type=Path, metavar="JSON", help="also write the scores and predictions here")
+    add("--out", type=_path, metavar="JSON", help="also write the scores and predictions here")
 
     add = command("import", commands.import_, "read the authors' file format")
-    add("folder", type=Path)
-    add("--out", type=Path, required=True, metavar="DATASET")
+    add("folder", type=_path)
+    add("--out", type=_path, required=True, metavar="DATASET")
 
     add = command("export", commands.export, "write the authors' file format")
-    add("dataset", type=Path)
-    add("--out", type=Path, required=True, metavar="FOLDER")
+    add("dataset", type=_path)
+    add("--out", type=_path, required=True, metavar="FOLDER")
 
     add = command("work", commands.work, "train the next runs for a time", "study", "set", "cpu")
     add("--minutes", required=True)
     add("--together", default=1, metavar="N", help="train up to N seeds of a cell at once")
-    add("--out", type=Path, required=True, metavar="ARCHIVE", help="where finished records go")
+    add("--out", type=_path, required=True, metavar="ARCHIVE", help="where finished records go")
 
     add = command("publish", commands.publish, "add records to results/published", "study")
-    add("archive", type=Path, help="as written by `sqoop work`")
+    add("archive", type=_path, help="as written by `sqoop work`")
 
     add = command("job", commands.job, "one job of the workflow; only its rules call this")
     add("stage", choices=("generate", "train", "evaluate", "aggregate", "plot", "page", "summary"))
     add("names", nargs="+")
-    add("--log", type=Path)
+    add("--log", type=_path)
     return parser
 
 

@@ -12,7 +12,19 @@ from typing import Any
 from sqoop.errors import suggest
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS
-from sqoop.study.fields import Field, fields_of, is_null, mapping, read_section, refuse
+from sqoop.study.fields import (
+    EMPTY,
+    TRUTHS,
+    Bare,
+    Field,
+    as_number,
+    fields_of,
+    is_null,
+    mapping,
+    read_label,
+    read_section,
+    refuse,
+)
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings, TrainingSettings
 from sqoop.study.sources import content_digest
@@ -41,18 +53,12 @@ class CellFactory:
         self.models: dict[str, tuple[ModelSettings, Json]] = {}
         for name in dict.fromkeys([*MODELS, *sections]):
             self.models[name] = _read_model(name, sections.get(name), shared)
+        options = dict.fromkeys(key for model, _ in self.models.values() for key in model.options)
         self.variants = {"": Variant({}, {}), "default": Variant({}, {})} | {
-            name: self._read_variant(section, f"variants.{name}")
+            read_label(name, "variants"): _read_variant(section, options, f"variants.{name}")
             for name, section in mapping(raw.get("variants"), "variants").items()
         }
         self._datasets: dict[int, DataSettings] = {}
-
-    def _read_variant(self, raw: object, path: str) -> Variant:
-        """Its values are checked when it meets a model, since their types are the model's."""
-        options = dict.fromkeys(key for model, _ in self.models.values() for key in model.options)
-        section = mapping(raw, path, [*options, "training"])
-        training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
-        return Variant(section, training)
 
     @property
     def own_models(self) -> list[str]:
@@ -67,7 +73,7 @@ class CellFactory:
                 where = f"{path}.p0" if key == "p0" else f"variants.{variant}.{key}"
                 refuse(where, f"{name} has no such option. {suggest(key, model.options)}")
         if model.own_class:
-            options = {k: _own_value(v, f"variants.{variant}.{k}") for k, v in options.items()}
+            options = {k: own_value(v, f"variants.{variant}.{k}") for k, v in options.items()}
         else:
             options = read_section(options, MODELS[name].options, f"variants.{variant}")
         model = replace(model, options=model.options | options)
@@ -82,6 +88,15 @@ class CellFactory:
             data.check(path)
             self._datasets[rhs] = _identify(data) if data.source else data
         return self._datasets[rhs]
+
+
+def _read_variant(raw: object, options: Json, path: str) -> Variant:
+    """Its values are checked when it meets a model, since their types are the model's."""
+    section = mapping(raw, path)
+    training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
+    if any(key not in options for key in section):
+        mapping(section, path, [*options, "training"])
+    return Variant(section, training)
 
 
 def _identify(data: DataSettings) -> DataSettings:
@@ -118,14 +133,21 @@ def _read_own_model(name: str, section: Json, path: str) -> ModelSettings:
         refuse(f"{path}.class", f"expected module:Class, got {target!r}.")
     revision = Field(1, 1).read(section.pop("revision", 1), f"{path}.revision")
     folder = Field("").read(section.pop("folder", ""), f"{path}.folder")
-    options = {key: _own_value(value, f"{path}.{key}") for key, value in section.items()}
+    options = {key: own_value(value, f"{path}.{key}") for key, value in section.items()}
     return ModelSettings(name, options, revision, f"{module}:{cls}", folder)
 
 
-def _own_value(value: Any, path: str, nested: bool = False) -> object:
+def own_value(value: Any, path: str, nested: bool = False) -> object:
     """An option of a user's model. Text that spells a number or a truth value becomes one."""
     if isinstance(value, list | tuple) and not nested:
-        return tuple(_own_value(entry, path, nested=True) for entry in value)
+        return tuple(own_value(entry, path, nested=True) for entry in value)
+    if isinstance(value, Bare):
+        typed = TRUTHS.get(value.lower(), as_number(value))
+        if not math.isfinite(typed):
+            refuse(path, f"{value} is no finite number. If it is text, put it in quotes.")
+        return typed
+    if value is EMPTY:
+        return None
     if isinstance(value, str):
         value = None if is_null(value) else {"true": True, "false": False}.get(value.lower(), value)
     for number in (int, float):

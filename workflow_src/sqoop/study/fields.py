@@ -1,11 +1,11 @@
 """Typed settings: read one value or one section, or say at which key it is wrong.
 
-Every type also reads its spelling as text, because Snakemake hands over nested `--config` values
-as strings and YAML reads `1e-4` as one.
+Values from files and the command line arrive as text, which each type reads by its own rules.
 """
 
 import dataclasses
 import math
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,26 @@ from typing import Any, NoReturn
 
 from sqoop.errors import SqoopError, suggest
 
-_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# What XML, and so an SVG figure, cannot hold; and the other control characters.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+class Bare(str):
+    """Text without quotes that YAML would take for a number, a truth value or a date."""
+
+
+class _Empty:
+    """What follows `key:` when nothing does. Unlike `null`, it drops nothing that is inherited."""
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return "nothing"
+
+
+EMPTY = _Empty()
 
 
 def refuse(path: str, problem: str) -> NoReturn:
@@ -25,11 +44,36 @@ def join(path: str, key: object) -> str:
 
 
 def is_null(value: object) -> bool:
-    return value is None or value in ("", "null", "~")
+    return value in (None, EMPTY, "", "null", "~")
 
 
 def as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def as_number(value: Any) -> float:
+    """NaN if it is none. A leading zero changes nothing."""
+    if isinstance(value, Bare):
+        value = value.replace("_", "")
+    try:
+        if isinstance(value, str) and re.fullmatch(r"[-+]?(\d+|0[xbo]\w+)", value):
+            value = int(value, 10 if value.lstrip("-+").isdecimal() else 0)
+            return value if math.isfinite(value) else math.nan
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def read_label(value: object, path: str) -> str:
+    """Text that pages and figures show."""
+    text = Field("").read(value, path)
+    if odd := UNPRINTABLE.search(text):
+        refuse(
+            path,
+            f"holds {odd[0]!r}, which cannot be shown. Between double quotes a backslash starts "
+            "an escape, so put text with one in single quotes.",
+        )
+    return text
 
 
 @dataclass(frozen=True)
@@ -48,9 +92,9 @@ class Field:
             item = dataclasses.replace(self, default=0)
             return tuple(sorted({item.read(entry, path) for entry in as_list(value)}))
         if isinstance(self.default, bool):
-            if not isinstance(value, str | int) or str(value).lower() not in _TRUTHS:
+            if not isinstance(value, str | int) or str(value).lower() not in TRUTHS:
                 refuse(path, f"expected true or false, got {shown}.")
-            return _TRUTHS[str(value).lower()]
+            return TRUTHS[str(value).lower()]
         if isinstance(self.default, str):
             if isinstance(value, bool) or not isinstance(value, str | int | float):
                 refuse(path, f"expected text, got {shown}.")
@@ -58,12 +102,10 @@ class Field:
         return self._read_number(value, path, shown)
 
     def _read_number(self, value: Any, path: str, shown: str) -> float:
-        whole = isinstance(self.default, int)
-        try:
-            number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError, OverflowError):
-            number = math.nan
-        if not math.isfinite(number) or (whole and not number.is_integer()):
+        whole, number = isinstance(self.default, int), as_number(value)
+        if whole and isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", value):
+            refuse(path, f"{shown} could be {value[:-4]} or {value[:-4]}000. Write one of those.")
+        if not math.isfinite(number) or (whole and number % 1):
             refuse(path, f"expected {'a whole number' if whole else 'a number'}, got {shown}.")
         if self.exclusive and not self.low < number < self.high:
             refuse(path, f"must lie strictly between {self.low:,} and {self.high:,}, got {shown}.")
@@ -71,7 +113,7 @@ class Field:
             refuse(path, f"must be at least {self.low:,}, got {shown}.")
         if number > self.high:
             refuse(path, f"must be at most {self.high:,}, got {shown}.")
-        return int(number) if whole else number
+        return int(number) if whole else float(number)
 
 
 def pick(word: object, valid: Iterable[str], path: str) -> str:
@@ -80,12 +122,15 @@ def pick(word: object, valid: Iterable[str], path: str) -> str:
     def plain(text: object) -> str:
         return "".join(c for c in str(text).casefold() if c not in "-_ ")
 
-    names = list(valid)
+    names, shown = list(valid), reprlib.repr(word)
     if isinstance(word, str | int | float):
-        for name in sorted(names, key=lambda name: name != word):
-            if plain(name) == plain(word):
-                return name
-    shown = reprlib.repr(word)
+        if word in names:
+            return str(word)
+        alike = list(dict.fromkeys(name for name in names if plain(name) == plain(word)))
+        if len(alike) > 1:
+            refuse(path, f"{shown} could be {' or '.join(map(repr, alike))}. Spell it exactly.")
+        if alike:
+            return alike[0]
     refuse(path, f"unknown value {shown}. {suggest(shown.strip(chr(39)), names)}")
 
 
@@ -96,7 +141,7 @@ def mapping(raw: object, path: str, keys: Iterable[str] | None = None) -> dict[s
     if not isinstance(raw, Mapping):
         refuse(path or "top level", f"expected `key: value` pairs, got {reprlib.repr(raw)}.")
     if keys is not None:
-        valid = list(keys)
+        valid = dict.fromkeys(keys)
         for key in raw:
             if key not in valid:
                 refuse(join(path, key), f"unknown key. {suggest(key, valid)}")

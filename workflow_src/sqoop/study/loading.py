@@ -1,7 +1,6 @@
 """A study file and overrides in; a checked, resolved study out."""
 
 import itertools
-import json
 import math
 import re
 from collections.abc import Mapping
@@ -15,12 +14,14 @@ from sqoop.storage import Json
 from sqoop.study.catalogue import P0
 from sqoop.study.cells import OWN, CellFactory
 from sqoop.study.fields import (
+    UNPRINTABLE,
     Field,
     as_list,
     fields_of,
     is_null,
     mapping,
     pick,
+    read_label,
     read_section,
     refuse,
 )
@@ -30,6 +31,7 @@ from sqoop.study.measures import MEASURES
 from sqoop.study.protocol import PROTOCOLS, with_its_protocol
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 from sqoop.study.settings import Execution
+from sqoop.study.syntax import spell
 
 MAX_RUNS = 20_000  # counted once for every output that names them
 MAX_VALIDATIONS = 100_000
@@ -60,11 +62,14 @@ class _Source:
     @classmethod
     def of(cls, reference: str | None, overrides: Mapping[str, Any] | None) -> "_Source":
         over = mapping(overrides, "", _SECTIONS)
-        given = over.pop("study", None)
+        named = [_TEXT.read(over.pop("study"), "study")] if "study" in over else []
+        named = [*([] if reference is None else [reference]), *named] or ["paper"]
         if "extends" in over or {"title", "outputs"} <= over.keys():
             refuse("study", "a whole study cannot be laid over another. Use --config study=FILE.")
-        reference = reference or _TEXT.read(given or "paper", "study")
+        reference = named[0]
         name, path = find_study(reference)
+        if not path.samefile(find_study(named[-1])[1]):
+            refuse("study", f"is given as both {reference!r} and {named[-1]!r}. Give only one.")
         return cls(name, reference, read_lineage(path), anchor_paths(over, Path()))
 
     def merged(self) -> Json:
@@ -86,12 +91,11 @@ def load_study(reference: str | None = None, overrides: Mapping[str, Any] | None
     if not any(output.rows for output in outputs.values()):
         refuse("outputs", "no output names any cell. Add one, or start with `extends: paper`.")
     margins = {key: field.default for key, field in _MARGINS.items()}
+    file_name = name if name == "paper" else UNPRINTABLE.sub("?", Path(reference).stem)
     study = Study(
         name=name,
         arguments=_arguments(reference, overrides or {}),
-        title=_TEXT.read(
-            raw.get("title", name if name == "paper" else Path(reference).stem), "title"
-        ),
+        title=read_label(raw.get("title", file_name), "title"),
         protocol=pick(raw.get("protocol", "paper"), PROTOCOLS, "protocol"),
         outputs=outputs,
         execution=_read_execution(raw),
@@ -133,11 +137,12 @@ def _former(source: _Source, outputs: dict[str, Output]) -> Former:
 
 def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:
     changes = [
-        f"{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
+        f"{key}={value if isinstance(value, str) else spell(value)}"
         for key, value in overrides.items()
         if key not in ("study", "title")  # free text would not survive --config, and names no cell
     ]
-    study = ["--study", reference] if reference != "paper" else []
+    path = f"./{reference}" if reference.startswith("-") else reference  # or it is an option
+    study = ["--study", path] if reference != "paper" else []
     return (*study, *(["--", "--config", *changes] if changes else []))
 
 
@@ -174,8 +179,8 @@ class _Grid:
         return Output(
             name=name,
             kind=pick(section.get("kind", "table"), KINDS, f"{path}.kind"),
-            title=_TEXT.read(section.get("title") or name, f"{path}.title"),
-            caption=_TEXT.read(section.get("caption") or "", f"{path}.caption").strip(),
+            title=read_label(section.get("title") or name, f"{path}.title"),
+            caption=read_label(section.get("caption") or "", f"{path}.caption").strip(),
             metrics=tuple(dict.fromkeys(pick(m, MEASURES, f"{path}.metrics") for m in metrics)),
             rows=tuple(rows.values()),
         )
