@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
+from sqoop.study.asked import Asked
 from sqoop.study.catalogue import P0
 from sqoop.study.fields import Field, fields_of, pick
 from sqoop.study.files import merge, parse_assignments
@@ -60,24 +61,29 @@ def export(args: Namespace) -> None:
 
 
 def train(args: Namespace) -> None:
-    factory, execution = load_factory(args.study, _overrides(args))
+    overrides = _overrides(args)
+    factory, _ = load_factory(args.study, overrides)
     model = pick(args.model, factory.models, "--model")
     variant = pick(args.variant, factory.variants, "--variant")
     p0 = None if args.p0 is None else P0.read(args.p0, "--p0")
     seed = Field(0, 0, 2**31).read(args.seed, "--seed")
+    asked = Asked(overrides)
+    factory, execution = load_factory(args.study, asked.for_model(factory.models[model][0]))
     cell = factory.cell(model, factory.data.rhs, p0, variant, "train")
+    asked.check_run(cell, "--variant or --p0 gives")
     from sqoop.pipeline import by_hand
 
-    by_hand.train(cell, seed, args.data, args.out, execution)
+    by_hand.train(cell, seed, args.data, args.out, execution, asked)
 
 
 def evaluate(args: Namespace) -> None:
-    factory, execution = load_factory(args.study, _overrides(args))
+    overrides = _overrides(args)
+    factory, execution = load_factory(args.study, overrides)
     _require_new(args.out)
     folder = next((factory.models[name][0].folder for name in factory.own_models), "")
     from sqoop.pipeline import by_hand
 
-    by_hand.evaluate(args.run, args.data, args.part, args.out, execution, folder)
+    by_hand.evaluate(args.run, args.data, args.part, args.out, execution, folder, Asked(overrides))
 
 
 def run(args: Namespace) -> int:
@@ -92,7 +98,8 @@ def rerun(args: Namespace) -> int:
 
     if args.seeds and args.new_seeds is not None:
         raise SqoopError("--seeds retrains seeds and --new-seeds adds some. Give only one of them.")
-    seeds = Field(()).read([s for word in args.seeds for s in word.split(",") if s], "--seeds")
+    words = [s for word in args.seeds for s in word.split(",") if s] or args.seeds
+    seeds = Field(()).read(words, "--seeds")
     new = 0 if args.new_seeds is None else Field(1, 1, 1000).read(args.new_seeds, "--new-seeds")
     return rerun(args.output, args.selector, seeds, new, Launch.of(args.study, args.snakemake))
 
@@ -127,7 +134,7 @@ def work(args: Namespace) -> None:
 def publish(args: Namespace) -> None:
     from sqoop.pipeline.publish import publish
 
-    names = [args.study] if args.study else list(PROTOCOLS)
+    names = list(PROTOCOLS) if args.study is None else [args.study]
     added = publish(args.archive, [load_study(name) for name in names], Layout())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
 

@@ -13,6 +13,7 @@ from sqoop.pipeline import stages
 from sqoop.pipeline.jobs import guard_cpu
 from sqoop.pipeline.locks import holding
 from sqoop.storage import read_json, write_json
+from sqoop.study.asked import Asked
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
@@ -24,8 +25,10 @@ from sqoop.training.record import StoredRun
 _SELECTIONS = {"val": "best on val", "val_seen": "best on val_seen", "last": "last"}
 
 
-def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution) -> None:
+def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution, asked: Asked) -> None:
     dataset, folder = open_dataset(data), RunFolder(out)
+    asked.check_data(dataset.settings, data)
+    cell.model.check(dataset.settings.image_size)
     run = Run(replace(cell, data=dataset.settings), seed)
     if folder.weights.exists():
         history, _ = load_checkpoint(folder.weights)
@@ -47,13 +50,17 @@ def evaluate(
     out: Path | None,
     execution: Execution,
     model_folder: str,
+    asked: Asked,
 ) -> None:
     """Print a run's scores. On its own test set, a finished run also gets its record."""
     folder = RunFolder(path if path.is_dir() else path.parent)
     if path.is_dir():
-        path = folder.weights if not folder.checkpoint.exists() else folder.checkpoint
+        unfinished = folder.checkpoint.exists() and not folder.weights.exists()
+        path = folder.checkpoint if unfinished else folder.weights
     dataset = open_dataset(data) if data else _own_dataset(path)
+    asked.check_data(dataset.settings, data or "the run's own dataset")
     stored = StoredRun(path, dataset, prepare_device(execution), model_folder)
+    asked.check_run(stored.run.cell, "the run was trained with")
     part = part or next(p for p in ("test", "val", *dataset.parts) if p in dataset.parts)
     scores = stored.scores(part)
     rows = [
