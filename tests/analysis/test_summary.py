@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -219,6 +220,23 @@ def test_tables_compile_in_latex(odd, paper, tmp_path):
     boxes = subprocess.check_output(["pdftotext", "-bbox", "-f", "2", tmp_path / "all.pdf", "-"])
     edges = [float(x) for x in re.findall(rb'xM(?:in|ax)="(.*?)"', boxes)]
     assert min(edges) > 50 and max(edges) < 560  # points, on a page about 600 wide
+
+
+@pytest.mark.filterwarnings("error::UserWarning")  # of a missing glyph or a collapsed layout
+def test_odd_text_breaks_no_figure_or_table(unpublished):
+    text = "C:\\new \\$ $\\beta$ --> ]]> κ ≤ Δ\tand\r\n\r\nmore \\"
+    variant = text + " and so on" * 9
+    outputs = {
+        name: {"kind": kind, "title": text * 40, "cells": [{"model": "film", "variant": variant}]}
+        for name, kind in (("main", "error-by-split"), ("scatter", "kappa-scatter"))
+    }
+    file = write_study("a\\b\x01.yaml", variants={variant: {}}, outputs=outputs)
+    folder = refresh_summary(load_study(file), unpublished)
+    for name in outputs:
+        ElementTree.parse(folder.figure(name, "svg"))
+        assert "C:\\new \\$ $\\beta$" in folder.figure(name, "svg").read_text()
+    tex = folder.table("main", "tex").read_bytes().decode("ascii")
+    assert r"$\kappa$ $\leq$ $\Delta$" in tex and "\r" not in tex
 
 
 def test_the_summary_is_rebuilt_only_when_something_changed(tmp_path, monkeypatch):

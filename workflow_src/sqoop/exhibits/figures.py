@@ -1,7 +1,6 @@
 """Draw an output's figure and store it in every format."""
 
 import io
-import textwrap
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -22,12 +21,13 @@ _DRAW = {
     "layouts": diagrams.layouts,
     "examples": diagrams.examples,
 }
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # equal records, equal files
 
 
 def draw_figure(output: Output, records: Records) -> Figure:
     figure = Figure(layout="constrained")
     _DRAW[output.kind](figure, output, records)
-    figure.suptitle(textwrap.fill(output.title, 80), fontweight="bold")
+    figure.suptitle(style.fitted(output.title, 80), fontweight="bold")
     if text := notice(records.study):
         figure.supxlabel(text, fontsize=8, color=WARNING)
     return figure
@@ -38,6 +38,6 @@ def write_figure(output: Output, records: Records, folder: StudyFolder) -> None:
         figure = draw_figure(output, records)
         for suffix in FIGURE_FORMATS:
             content = io.BytesIO()
-            figure.savefig(content, format=suffix, dpi=200)
+            figure.savefig(content, format=suffix, dpi=200, metadata=_UNDATED.get(suffix))
             figure.set_layout_engine("none")  # solved once, for all formats
             write_atomically(folder.figure(output.name, suffix), content.getvalue())

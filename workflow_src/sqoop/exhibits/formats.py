@@ -18,6 +18,16 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+# pdfLaTeX stops at these characters, which it has only as commands.
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
+_MATH = {chr(0x3B1 + index): name for index, name in enumerate(_GREEK.split())} | {
+    **{"Γ": "Gamma", "Δ": "Delta", "Θ": "Theta", "Λ": "Lambda", "Ξ": "Xi", "Π": "Pi"},
+    **{"Σ": "Sigma", "Φ": "Phi", "Ψ": "Psi", "Ω": "Omega", "\N{MINUS SIGN}": "mathord{-}"},
+    **{"±": "pm", "≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq", "∞": "infty"},
+}
 _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -28,8 +38,9 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "\n": " ",
+        **{character: f"$\\{name}$" for character, name in _MATH.items()},
+        **dict.fromkeys("\n\r\u2009\u2028\u2029\u202f", " "),
+        "\N{ZERO WIDTH SPACE}": "",
     }
 )
 

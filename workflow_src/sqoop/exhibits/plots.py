@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sqoop.analysis.inference import spearman
 from sqoop.analysis.records import Records, values
 from sqoop.exhibits.colours import model_look
-from sqoop.exhibits.style import error_axis, mark_not_run, panel_title, panels, step_axis
+from sqoop.exhibits.style import error_axis, fitted, mark_not_run, panel_title, panels, step_axis
 from sqoop.storage import Json
 from sqoop.study.grid import Output
 
@@ -73,7 +73,7 @@ def attention_curves(figure: Figure, output: Output, records: Records) -> None:
             for unit in range(3):
                 axes = next(grid)
                 _attention(axes, runs, unit)
-                cell = f"{row.title}\n" * (unit == 1 and name == names[0])
+                cell = f"{fitted(row.title)}\n" * (unit == 1 and name == names[0])
                 axes.set(title=f"{cell}Module {unit + 1}, {name}", ylim=(-0.02, 1.02))
                 axes.set_ylabel("Attention weight" * (unit == 0))
                 step_axis(axes, row)

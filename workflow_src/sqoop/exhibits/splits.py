@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.records import Records, values
 from sqoop.exhibits.colours import GREY, Look, model_look
-from sqoop.exhibits.style import error_axis, mark_not_run, panels
+from sqoop.exhibits.style import error_axis, fitted, mark_not_run, panels
 from sqoop.study.grid import Output, Row
 from sqoop.study.measures import MEASURES
 
@@ -98,7 +98,7 @@ def _line(
     axes.plot(places, means, color=look.colour, linestyle=look.line, linewidth=1.1, zorder=1.5)
     first = rows[0]
     p0 = first.keys["p0"] and f"p0 {first.keys['p0']}"
-    label = ", ".join(filter(None, [first.cell.model.label, first.variant, p0]))
+    label = fitted(", ".join(filter(None, [first.cell.model.label, first.variant, p0])))
     if missing:
         label += "\nnot run" + f" at {', '.join(missing)}" * (len(missing) < len(rows))
     return Line2D([], [], color=look.colour, marker=look.marker, ls=look.line, ms=5, label=label)

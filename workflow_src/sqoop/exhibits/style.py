@@ -1,5 +1,6 @@
 """What all figures share: sizes, panels, the error axis and the "not run" mark."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,6 +69,11 @@ def step_axis(axes: Axes, row: Row) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
+def fitted(text: str, width: int = 48) -> str:
+    """A user's text in at most three lines, so that it cannot crowd out the plot."""
+    return textwrap.fill(text, width, max_lines=3, placeholder=" ...", break_on_hyphens=False)
+
+
 def panel_title(row: Row, origin: str, runs: int) -> str:
     kind = " published" * (origin == "published")
-    return f"{row.title}\n{runs} of {len(row.seeds)} runs{kind}"
+    return f"{fitted(row.title)}\n{runs} of {len(row.seeds)} runs{kind}"
