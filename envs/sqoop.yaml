@@ -10,6 +10,7 @@ dependencies:
   - numpy>=1.26
   - pandas>=2.1
   - pillow>=10.1
+  - psutil>=5.9.4
   - pytorch>=2.11
   - pyyaml>=6
   - safetensors>=0.4

@@ -10,7 +10,7 @@ localrules:
 
 rule aggregate:
     input:
-        study=folder.snapshot,
+        study=plan.snapshot,
         results=plan.results_of,
     output:
         csv=folder.table("{output}", "csv"),
@@ -34,7 +34,7 @@ rule aggregate:
 
 rule plot:
     input:
-        study=folder.snapshot,
+        study=plan.snapshot,
         table=rules.aggregate.output.csv,
     output:
         pdf=folder.figure("{output}", "pdf"),
@@ -58,7 +58,7 @@ rule plot:
 
 rule page:
     input:
-        study=folder.snapshot,
+        study=plan.snapshot,
         exhibits=folder.exhibits(),
     output:
         page=folder.page,
@@ -114,7 +114,7 @@ rule page:
 # listing of the finished records, so it cannot start training.
 rule summary:
     input:
-        study=folder.snapshot,
+        study=plan.snapshot,
     log:
         folder.log("summary"),
     conda:

@@ -1,10 +1,14 @@
 """Versioned files, written whole or not at all."""
 
+import errno
+import fnmatch
+import glob
 import hashlib
 import json
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,26 +33,55 @@ VERSIONS = {
     "job": 1,
     "study": 1,
 }
+_PARTIAL = f".{'[0-9a-f]' * 8}.partial"
+_ATTEMPTS = 10
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Replace `path`. A crash or a full disk leaves the earlier file as it was."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    prefix = f".{path.name[:50]}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        for left in reversed(range(_ATTEMPTS)):
+            try:
+                _write_through(path.parent / f"{prefix}.{uuid.uuid4().hex[:8]}.partial", path, data)
+                break
+            except OSError as error:  # another process may have taken ours for a leftover
+                if not left or error.errno not in (errno.ENOENT, errno.ESTALE):
+                    raise
     except OSError as error:
         raise SqoopError(
             f"Cannot write {path}: {error.strerror}. Nothing already saved was lost. "
             "Free some space or correct the path, then run the same command again."
         ) from error
+    remove(path.parent.glob(glob.escape(prefix) + _PARTIAL))
+
+
+def _write_through(partial: Path, path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """What killed writers left in or below `folder`. A live one whose file goes starts again."""
+    walk = os.walk(folder)  # unlike a glob, it bears with folders that vanish
+    return [
+        Path(at, name) for at, _, names in walk for name in fnmatch.filter(names, f".*{_PARTIAL}")
+    ]
+
+
+def remove(paths: Iterable[Path]) -> None:
+    """Tidying up is never a reason to fail."""
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
 
 
 def digest(value: object) -> str:

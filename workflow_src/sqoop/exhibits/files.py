@@ -1,11 +1,14 @@
 """The files of `results/STUDY/`, and the snapshot that says what they were made from."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from sqoop.analysis.records import Records
+from sqoop.errors import SqoopError
 from sqoop.exhibits.beyond import FINDINGS
 from sqoop.home import PACKAGE
-from sqoop.storage import digest, file_digest, to_json, write_atomically
+from sqoop.storage import digest, file_digest, read_json, remove, to_json, write_atomically
+from sqoop.study.files import find_study
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
 from sqoop.study.source import source_digest
@@ -19,7 +22,7 @@ class StudyFolder:
         self.study, self.layout = study, layout
         self.path = layout.root / study.name
         self.snapshot = self.path / "study.json"
-        self.built_from = self.path / "summary.sha256"  # the snapshot of the last whole summary
+        self.built_from = self.path / "summary.sha256"  # of the files of the last whole summary
         self.page = self.path / "index.html"
         self.runs = self.path / "runs.csv"
         self.cells = self.path / "cells.csv"
@@ -47,10 +50,15 @@ class StudyFolder:
     def log(self, job: str) -> Path:
         return self.path / "logs" / f"{job}.log"
 
-    def write_snapshot(self, records: Records) -> None:
-        """Store the resolved study, with checksums of its records and of the code that shows them.
+    def summary_files(self) -> list[Path]:
+        findings = [self.finding(name, suffix) for name in FINDINGS for suffix in TABLE_FORMATS]
+        spanning = [self.runs, self.cells, self.claims, self.page, self.report_page]
+        return [*self.exhibits(), *findings, *spanning]
 
-        The file changes exactly when the pages would, which is what makes Snakemake rebuild them.
+    def snapshot_text(self, records: Records) -> str:
+        """The resolved study, with checksums of its records and of the code that shows them.
+
+        It changes exactly when the pages would.
         """
         files = sorted(
             path
@@ -63,12 +71,53 @@ class StudyFolder:
             "records": records.listing(),
             "code": digest([*map(file_digest, files), models]),
         }
-        text = to_json("study", self.study.to_json() | made_from)
-        if not self.snapshot.exists() or self.snapshot.read_text() != text:
-            write_atomically(self.snapshot, text)
+        return to_json("study", self.study.to_json() | made_from)
 
-    def is_current(self) -> bool:
-        files = [self.built_from, self.runs, self.cells, self.claims, self.page, self.report_page]
-        files += [*self.exhibits(), *(self.finding(n, s) for n in FINDINGS for s in TABLE_FORMATS)]
-        exist = all(path.exists() for path in files)
-        return exist and self.built_from.read_text() == file_digest(self.snapshot)
+    def check_owner(self) -> None:
+        """Refuse the folder of another study file, for as long as that file exists."""
+        earlier = self._earlier()
+        if earlier is None or earlier.reference == self.study.reference:
+            return
+        try:
+            (name, theirs), (_, ours) = (find_study(s.reference) for s in (earlier, self.study))
+        except SqoopError:
+            return
+        if name.casefold() == self.study.name.casefold() and not theirs.samefile(ours):
+            raise SqoopError(
+                f"{self.path} holds the pages of {theirs}, and {ours} would replace them. Rename "
+                "one of the two files, or remove that folder, which holds no runs."
+            )
+
+    def write_snapshot(self, text: str) -> None:
+        """Also removes the files of outputs that the last snapshot had, and this one has not."""
+        self.check_owner()
+        if self._has_snapshot(text):
+            return
+        earlier, outputs = self._earlier(), self.study.outputs
+        for name in {*outputs, *(earlier.outputs if earlier else ())}:
+            if name not in outputs:
+                remove(
+                    [*(self.table(name, s) for s in TABLE_FORMATS), self.log(f"aggregate-{name}")]
+                )
+            if name not in outputs or not outputs[name].has_figure:
+                remove([*(self.figure(name, s) for s in FIGURE_FORMATS), self.log(f"plot-{name}")])
+        write_atomically(self.snapshot, text)
+
+    def checksum(self, snapshot: str) -> str:
+        return digest([snapshot, *map(file_digest, self.summary_files())])
+
+    def is_current(self, snapshot: str) -> bool:
+        """Whether every file is as a summary of this snapshot left it."""
+        with suppress(OSError):
+            stamp = self.built_from.read_bytes()
+            return self._has_snapshot(snapshot) and stamp == self.checksum(snapshot).encode()
+        return False
+
+    def _has_snapshot(self, text: str) -> bool:
+        return self.snapshot.exists() and self.snapshot.read_bytes() == text.encode()
+
+    def _earlier(self) -> Study | None:
+        try:
+            return Study.from_json(read_json(self.snapshot, "study"))
+        except (SqoopError, LookupError, TypeError):  # it is derived, so it is simply made again
+            return None

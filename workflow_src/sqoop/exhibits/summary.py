@@ -5,12 +5,14 @@ import logging
 from sqoop.analysis.cells import CELL_COLUMNS, RUN_COLUMNS, run_rows
 from sqoop.analysis.claims import CLAIM_COLUMNS, judge_claims
 from sqoop.analysis.records import COPY_WARNING, Records
+from sqoop.data.dataset import Dataset
+from sqoop.data.record import dataset_record
 from sqoop.exhibits.beyond import FINDINGS
-from sqoop.exhibits.files import FIGURE_FORMATS, TABLE_FORMATS, StudyFolder
+from sqoop.exhibits.files import StudyFolder
 from sqoop.exhibits.formats import TEMPLATES, to_csv
 from sqoop.exhibits.page import for_report, render_page
 from sqoop.exhibits.tables import Section
-from sqoop.storage import file_digest, write_atomically
+from sqoop.storage import leftovers, remove, write_atomically, write_json
 from sqoop.study.grid import Output, Study
 from sqoop.study.layout import Layout
 from sqoop.study.protocol import notice
@@ -20,14 +22,16 @@ log = logging.getLogger(__name__)
 
 def refresh_summary(study: Study, layout: Layout) -> StudyFolder:
     """Bring every table, figure and page up to date with the records that exist."""
+    remove(leftovers(layout.root))
+    _remake_dataset_records(study, layout)
     folder, records = StudyFolder(study, layout), Records(study, layout)
-    folder.write_snapshot(records)
+    snapshot = folder.snapshot_text(records)
+    folder.write_snapshot(snapshot)
     for path in records.copies:
         log.warning(COPY_WARNING, path)
-    if folder.is_current():
+    if folder.is_current(snapshot):
         return folder
     records.check()  # before any file is replaced
-    built_from = file_digest(folder.snapshot)
     folder.built_from.unlink(missing_ok=True)
     for output in study.outputs.values():
         write_tables(output, records, folder)
@@ -36,18 +40,15 @@ def refresh_summary(study: Study, layout: Layout) -> StudyFolder:
 
             write_figure(output, records, folder)
     write_page(records, folder)
-    _remove_dropped_outputs(folder)
-    write_atomically(folder.built_from, built_from)
+    write_atomically(folder.built_from, folder.checksum(snapshot))
     return folder
 
 
-def _remove_dropped_outputs(folder: StudyFolder) -> None:
-    for path in folder.path.glob("tables/*.tex"):
-        if path.stem not in folder.study.outputs:
-            for suffix in TABLE_FORMATS:
-                folder.table(path.stem, suffix).unlink(missing_ok=True)
-            for suffix in FIGURE_FORMATS:
-                folder.figure(path.stem, suffix).unlink(missing_ok=True)
+def _remake_dataset_records(study: Study, layout: Layout) -> None:
+    for settings in study.datasets.values():
+        file, record = layout.dataset(settings), layout.dataset_record(settings)
+        if file.exists() and not record.exists():
+            write_json(record, "dataset-record", dataset_record(Dataset.load(file)))
 
 
 def write_tables(output: Output, records: Records, folder: StudyFolder) -> None:

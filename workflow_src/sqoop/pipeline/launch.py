@@ -1,17 +1,24 @@
 """Start Snakemake on the workflow, in whichever folder the user is in."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.home import HOME
 from sqoop.storage import Json
-from sqoop.study.files import merge, read_yaml
+from sqoop.study.files import merge, parse_assignments
+from sqoop.study.syntax import read_yaml
+
+_OPTIONS = (("--config", "-C"), ("--configfile", "--configfiles"))
 
 
 @dataclass(frozen=True)
@@ -25,16 +32,17 @@ class Launch:
 
     @classmethod
     def of(cls, study: str | None, options: Sequence[str]) -> "Launch":
-        from snakemake.cli import parse_args, parse_config
+        from snakemake.cli import parse_args
 
         words = [w for word in options for w in _split(word)]
         if not Path("slurm/config.yaml").exists():  # outside a checkout, `slurm` is still ours
             pairs = zip(["", *words], words, strict=False)
             words = [str(HOME / w) if (a, w) == ("--profile", "slurm") else w for a, w in pairs]
-        if study:  # a second --config would replace the first, so join the user's last one
-            flags = [i for i, word in enumerate(words) if word in ("--config", "-C")]
+        if study is not None:  # a second --config would replace the first, so join the user's
+            flags = [i for i, word in enumerate(words) if word in _OPTIONS[0]]
             at = flags[-1] + 1 if flags else len(words)
-            words[at:at] = [*([] if flags else ["--config"]), f"study={study}"]
+            path = f"./{study}" if study.startswith(("#", "'", '"', " ")) else study
+            words[at:at] = [*([] if flags else ["--config"]), f"study={path}"]
         words += ["--snakefile", str(HOME / "Snakefile")]
         _, parsed = parse_args(words)
         if parsed.directory:
@@ -42,23 +50,65 @@ class Launch:
         local = parsed.executor in (None, "local", "dryrun")
         if local and parsed.cores is None and parsed.jobs is None:
             words += ["--cores", "all"]
-        overrides: Json = {}
-        for file in parsed.configfile or []:
-            overrides = merge(overrides, read_yaml(Path(file)))
-        try:
-            overrides = merge(overrides, parse_config(parsed.config))
-        except ValueError as error:
-            raise SqoopError(f"--config: {error}") from error
+        overrides = read_overrides(parsed.configfile or [], parsed.config or [], words)
         return cls(words, overrides, parsed.dryrun or parsed.executor == "dryrun", local)
 
     def run(self, targets: Sequence[str | os.PathLike[str]] = ()) -> int:
+        """SIGTERM stops all that Ctrl-C would. Snakemake itself would let its jobs run on."""
         command = [sys.executable, "-m", "snakemake", *map(str, targets), *self.options]
-        with subprocess.Popen(command) as process:
-            earlier = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Snakemake gets it too
-            try:
-                return process.wait()
-            finally:
-                signal.signal(signal.SIGINT, earlier)
+        signals: set[int] = set()
+        # Ctrl-C reaches Snakemake directly. It is handled, since a child would inherit SIG_IGN.
+        numbers = (signal.SIGINT, signal.SIGTERM)
+        earlier = {n: signal.signal(n, lambda number, _: signals.add(number)) for n in numbers}
+        try:
+            with subprocess.Popen(command) as process:
+                while process.poll() is None and signal.SIGTERM not in signals:
+                    time.sleep(0.1)
+                if process.returncode is not None:
+                    return process.returncode
+                self._stop(process)
+                return 128 + signal.SIGTERM
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
+
+    def _stop(self, snakemake: subprocess.Popen[bytes]) -> None:
+        """Snakemake cancels a cluster's jobs, but only waits for local ones."""
+        import psutil
+
+        parent = psutil.Process(snakemake.pid)
+        told: set[psutil.Process] = set()
+        snakemake.send_signal(signal.SIGINT)
+        while self.local and snakemake.poll() is None:  # a job may be just starting
+            with suppress(psutil.NoSuchProcess):
+                for job in set(parent.children(recursive=True)) - told:
+                    told.add(job)
+                    job.send_signal(signal.SIGINT)
+            time.sleep(0.1)
+
+
+def read_overrides(files: Sequence[Path], entries: Sequence[str], words: Sequence[str]) -> Json:
+    """What --configfile and --config say, read by our rules: Snakemake's change some values."""
+    entries = [re.sub(r"""^([^=]*=)(['"])([^'"]*)\2$""", r"\1\3", entry) for entry in entries]
+    for names in _OPTIONS:
+        if sum(word.partition("=")[0] in names for word in words) > 1:
+            raise SqoopError(f"Only the last {names[0]} would count. Put all values after one.")
+    studies = dict.fromkeys(entry for entry in entries if entry.startswith("study="))
+    if len(studies) > 1:
+        raise SqoopError(f"The study is given more than once: {', '.join(studies)}. Give only one.")
+    return reduce(merge, [*map(_read_configfile, files), parse_assignments(entries)], {})
+
+
+def _read_configfile(file: str | Path) -> Json:
+    path = Path(file)
+    if path.is_file() and (path.suffix == ".json" or b"__use_yte__" in path.read_bytes()):
+        from snakemake.common.configfile import load_configfile
+
+        try:  # JSON may have tabs, and a template is Snakemake's to expand
+            return load_configfile(path)
+        except Exception as error:
+            raise SqoopError(f"{path}: {error}") from error
+    return read_yaml(path)
 
 
 def _split(word: str) -> list[str]:

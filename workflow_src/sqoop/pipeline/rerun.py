@@ -10,6 +10,7 @@ from sqoop.analysis.cells import output_results
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.records import Records, values
 from sqoop.errors import SqoopError
+from sqoop.exhibits.files import StudyFolder
 from sqoop.exhibits.formats import Table
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import spread
@@ -31,6 +32,7 @@ def rerun(
     name: str, selector: Sequence[str], seeds: Sequence[int], new_seeds: int, launch: Launch
 ) -> int:
     study, layout = checked_study(None, launch.overrides), Layout()
+    StudyFolder(study, layout).check_owner()
     output, row = select(study, name, selector)
     runs = _new_runs(row, new_seeds, layout) if new_seeds else _own_runs(row, seeds)
     folders = [layout.run(run) for run in runs]

@@ -105,6 +105,11 @@ class Study:
     margins: Margins
     former: Former = Former()
 
+    @property
+    def reference(self) -> str:
+        """The name or path that it was asked for by."""
+        return self.arguments[1] if self.arguments[:1] == ("--study",) else "paper"
+
     @cached_property
     def rows(self) -> list[Row]:
         return [row for output in self.outputs.values() for row in output.rows]
