@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.study.runs import ModelSettings
+from sqoop.study.source import source_digest
 from support import ROOT, outcome, planned, read_csv, snakemake, sqoop, work, write_study
 
 STUDY = ("--config", "study=tiny.yaml")
@@ -140,8 +142,18 @@ def test_an_edit_to_a_model_is_flagged_and_a_new_revision_trains_it(project):
     assert plan()["train"] == 2
 
 
-def test_an_edit_to_a_module_imported_by_name_is_flagged_too(project):
-    edit("workflow_src/sqoop/models/per_example.py", "+ level", "- level")
+def test_a_module_imported_by_name_counts_as_a_models_code(tmp_path):
+    def digest(sign):
+        (tmp_path / sign / "parts").mkdir(parents=True)
+        (tmp_path / sign / "net.py").write_text("from parts import inner\n")
+        (tmp_path / sign / "parts/inner.py").write_text(f"x = 1 {sign} 1\n")
+        return source_digest(ModelSettings("net", {}, 1, "net:Net", str(tmp_path / sign)))
+
+    assert digest("+") != digest("-")
+
+
+def test_an_edit_to_an_imported_module_is_flagged_too(project):
+    edit("workflow_src/sqoop/models/modules.py", "(s + _patches", "(s - _patches")
     text = own_status()
     assert "model=tree-residual" in text and "model=film" not in text
 
