@@ -34,6 +34,7 @@ EAGER: Swaps = ANYWHERE | {
     BatchNorm: norm.RowBatchNorm,
     PoolingClassifier: classifier.SparseClassifier,
     Residual: modules.WordResidual,
+    Mac: mac.FusedMac,
 }
 
 

@@ -15,6 +15,8 @@ from sqoop.fast.parts import is_conv, is_norm
 from sqoop.fast.rows import spread_rows
 from sqoop.models.layers import PoolingClassifier, grid_cells
 
+_CACHED = 2**17  # values of the wide map that are made at once
+
 
 class FoldedClassifier(PoolingClassifier):
     @staticmethod
@@ -52,7 +54,7 @@ class SparseClassifier(FoldedClassifier):
             scale = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
             weight = weight * scale[:, None]
             bias = (norm.bias if norm.affine else 0) - norm.running_mean * scale
-        return self.decide((_Peaks.apply(cells, weight) + bias).relu())
+        return self.decide((_Peaks.apply(cells, weight, torch.is_grad_enabled()) + bias).relu())
 
 
 class _Covariance(torch.autograd.Function):
@@ -74,25 +76,25 @@ class _Peaks(torch.autograd.Function):
     """The maximum over [B, n, C] cells of each of [channels, C] linear maps."""
 
     @staticmethod
-    def forward(ctx: Any, cells: Tensor, weight: Tensor) -> Tensor:
+    def forward(ctx: Any, cells: Tensor, weight: Tensor, learning: bool) -> Tensor:
         batch, count, _ = cells.shape
-        found = [  # a few examples at a time, so that the wide map stays in the cache
-            functional.max_pool2d(
-                functional.conv2d(some.mT[..., None], weight[..., None, None]),
-                (count, 1),
-                return_indices=True,
-            )
-            for some in cells.split(max(16, 2**20 // (count * len(weight))))
-        ]
-        peaks, winners = (torch.cat(pieces).flatten(1) for pieces in zip(*found, strict=True))
-        ctx.save_for_backward(cells, weight, (winners + count * torch.arange(batch)[:, None]).T)
-        return peaks.to(weight.dtype)
+        countdown = torch.arange(count, 0, -1, dtype=weight.dtype)[:, None]
+        peaks, winners = [], []
+        for some in cells.split(max(1, _CACHED // (count * len(weight)))):
+            wide = (some @ weight.T).to(weight.dtype)
+            peaks.append(wide.amax(1))
+            if learning:  # these three passes are four times as quick as `max`
+                winners.append(wide.eq_(peaks[-1][:, None]).mul_(countdown).amax(1))
+        if winners:
+            first = (count - torch.cat(winners).long()) % count  # NaN equals nothing
+            ctx.save_for_backward(cells, weight, (first + count * torch.arange(batch)[:, None]).T)
+        return torch.cat(peaks)
 
     @staticmethod
-    def backward(ctx: Any, of_peaks: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, of_peaks: Tensor) -> tuple[Tensor, Tensor, None]:
         cells, weight, winners = ctx.saved_tensors  # the winners are [channel, example]
         rows, shares = cells.detach().flatten(0, 1), of_peaks.T.contiguous()
         winners = winners.contiguous()
         of_cells = spread_rows(weight.detach(), winners.numpy(), len(rows), shares)
         of_weight = functional.embedding_bag(winners, rows, mode="sum", per_sample_weights=shares)
-        return of_cells.view_as(cells), of_weight
+        return of_cells.view_as(cells), of_weight, None

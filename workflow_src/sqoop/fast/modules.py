@@ -1,13 +1,13 @@
 """The neural modules. None multiplies a missing right input, which stands for zeros."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from sqoop.models.layers import grid_cells
 from sqoop.models.modules import Find, Gamma, Residual
+
+_LOOP_FROM = 2**18  # cells times width squared, from which a loop over words costs little
 
 
 def _inputs(left: Tensor, right: Tensor | None) -> Tensor:
@@ -56,38 +56,62 @@ def _by_rows(cells: Tensor, kernels: Tensor, size: int) -> Tensor:
 
 
 class WordResidual(Residual):
-    """For a CPU: the examples of each word go through ordinary convolutions together."""
+    """For a CPU: the examples of a word go through ordinary convolutions together."""
 
     def parametrize(self, words: Tensor) -> Gamma:
         return (words,)
 
     def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
-        ordered, order = gamma[0].sort(stable=True)
-        present, counts = ordered.unique_consecutive(return_counts=True)
         inputs = _inputs(left, right).permute(0, 2, 3, 1)
-        groups = _Permute.apply(inputs, order).split(counts.tolist())
-        tables = [table.unbind() for table in self.tables]
-        outputs = []
+        small = left[0].numel() * left.shape[1] < _LOOP_FROM
+        return (self._in_blocks if small else self._in_turn)(gamma[0], inputs).permute(0, 3, 1, 2)
+
+    def _in_turn(self, words: Tensor, inputs: Tensor) -> Tensor:
+        ordered, order = words.sort(stable=True)
+        present, counts = ordered.unique_consecutive(return_counts=True)
+        groups = _pick(inputs, order).split(counts.tolist())
+        tables, outputs = [table.unbind() for table in self._transposed()], []
         for x, word in zip(groups, present.tolist(), strict=True):
-            w3, b3, w2, b2, w1, b1 = (table[word] for table in tables)
+            w3, b3, *rest = (table[word] for table in tables)
             s = torch.addmm(b3, x.flatten(0, 2), w3[: x.shape[-1]]).relu_()
-            s = s.view(*x.shape[:3], -1).permute(0, 3, 1, 2)
-            out = _convolve(_convolve(s, w2, b2).relu_(), w1, b1).add_(s).relu_()
-            outputs.append(out.permute(0, 2, 3, 1))
-        return _Permute.apply(torch.cat(outputs), order.argsort()).permute(0, 3, 1, 2)
+            outputs.append(_residual(s.view(*x.shape[:3], -1), *rest))
+        return _pick(torch.cat(outputs), order.argsort())
+
+    def _in_blocks(self, words: Tensor, inputs: Tensor) -> Tensor:
+        """Small modules would wait for Python. Equal blocks of one word's examples need no loop."""
+        counts = torch.bincount(words)
+        size = -(-len(words) // (2 * int(counts.count_nonzero())))
+        blocks = -(-counts // size)
+        ordered, order = words.sort(stable=True)
+        spare = blocks * size - counts
+        slots = torch.arange(len(words)) + (spare.cumsum(0) - spare)[ordered]
+        examples = order.new_zeros(int(blocks.sum()) * size).index_put_((slots,), order)
+        owners, grid = torch.repeat_interleave(blocks), inputs.shape[1:3]
+        w3, b3, *rest = (_pick(table, owners) for table in self._transposed())
+        x = _pick(inputs, examples).view(len(owners), -1, inputs.shape[-1])
+        s = torch.baddbmm(b3, x, w3[:, : x.shape[-1]]).relu_()
+        out = _residual(s.transpose(0, 1).reshape(size, *grid, -1), *rest)
+        out = out.reshape(-1, len(owners), s.shape[-1]).transpose(0, 1)
+        return _pick(out.reshape(len(examples), *grid, -1), slots[order.argsort()])
+
+    def _transposed(self) -> tuple[Tensor, ...]:
+        """The tables, with the 3x3 kernels laid out as convolutions want them."""
+        w3, b3, w2, b2, w1, b1 = self.tables
+        return w3, b3, w2.mT.contiguous(), b2, w1.mT.contiguous(), b1
 
 
-def _convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    kernel = weight.unflatten(0, (3, 3, -1)).permute(3, 2, 0, 1)
-    return functional.conv2d(x, kernel, bias[0], padding=1)
+def _pick(rows: Tensor, index: Tensor) -> Tensor:
+    """`rows[index]`, with a quicker gradient."""
+    return functional.embedding(index, rows.flatten(1)).unflatten(1, rows.shape[1:])
 
 
-class _Permute(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, order: Tensor) -> Tensor:
-        ctx.save_for_backward(order)
-        return rows.index_select(0, order)
+def _residual(s: Tensor, w2: Tensor, b2: Tensor, w1: Tensor, b1: Tensor) -> Tensor:
+    """`s` is [n, H, W, groups * C], and each group has its own weights."""
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient.index_select(0, ctx.saved_tensors[0].argsort()), None
+    def convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        width = bias.shape[-1]
+        kernel = weight.view(-1, 3, 3, width).permute(0, 3, 1, 2)
+        return functional.conv2d(x, kernel, bias.flatten(), padding=1, groups=len(kernel) // width)
+
+    s = s.permute(0, 3, 1, 2)
+    return convolve(convolve(s, w2, b2).relu_(), w1, b1).add_(s).relu_().permute(0, 2, 3, 1)

@@ -116,5 +116,5 @@ def _pool(x: Map) -> Map:
     even = x.ids[:, : x.ids.shape[1] // 2 * 2, : x.ids.shape[2] // 2 * 2]
     rows, pairs = _number(even[..., ::2], even[..., 1::2])
     ids, columns = _number(rows[:, ::2], rows[:, 1::2])
-    blocks = sum_rows(x.table, pairs[columns].reshape(-1, 1)).view(len(columns), 2, 2, -1)
-    return Map(functional.max_pool2d(blocks.permute(0, 3, 1, 2), 2).flatten(1), ids)
+    blocks = sum_rows(x.table, pairs[columns].reshape(-1, 1)).view(len(columns), 4, -1)
+    return Map(blocks.amax(1), ids)
