@@ -6,9 +6,9 @@ from sqoop.models.layers import PoolingClassifier, Stem, with_coords
 
 
 class GatedCnn(nn.Module):
-    def __init__(self, words: int, image_size: int, width: int = 64) -> None:
+    def __init__(self, words: int, image_size: int, width: int = 64, channels: int = 3) -> None:
         super().__init__()
-        self.stem = Stem(width)
+        self.stem = Stem(width, inputs=channels)
         self.embedding = nn.Embedding(words, width)
         self.gates = nn.Linear(3 * width, width)
         self.classifier = PoolingClassifier(width + 2)

@@ -21,6 +21,10 @@ RELEASED = Path(os.environ.get("SQOOP_RELEASED", ROOT.parent / "shared" / "relea
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
 # Laid over the smoke study: pictures and a stem that windows suit.
 SPARSE = {"data": {"image_size": 64}, "every_model": {"stem_layers": 4, "stem_pools": [2, 3, 4]}}
+OBJECTS = {
+    "training": {"input": "objects"},
+    "every_model": {"stem_layers": 1, "stem_pools": [], "stem_kernel": "1x1"},
+}
 PLAIN_PATH = Execution(path="plain")
 
 

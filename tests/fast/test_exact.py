@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from sqoop.data.drawing import centres, draw, ink, pack
 from sqoop.data.generator import generate
 from sqoop.data.importing import import_released
-from sqoop.fast import EAGER, STATIC, accelerate, patches, takes_glyphs, windows
+from sqoop.fast import EAGER, STATIC, accelerate, modules, patches, takes_glyphs, windows
 from sqoop.fast.windows import Glyphs
 from sqoop.models import instantiate
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
@@ -22,7 +22,7 @@ from sqoop.study.catalogue import MODELS
 from sqoop.study.loading import load_study
 from sqoop.study.settings import DataSettings
 from sqoop.training.step import batch_loss
-from support import SPARSE, tiny_run
+from support import OBJECTS, SPARSE, tiny_run
 
 CPU = torch.device("cpu")
 BOTH = pytest.mark.parametrize("swaps", [STATIC, EAGER], ids=["static", "eager"])
@@ -119,6 +119,24 @@ def test_every_accelerated_model_equals_the_plain_one(case, swaps, sparse_datase
     assert calls
 
 
+@pytest.mark.parametrize("name", ["tree-residual", "shortcut-residual"])
+def test_large_residual_modules_too(name, sparse_dataset, monkeypatch):
+    monkeypatch.setattr(modules, "_LOOP_FROM", 0)
+    rows = pack(sparse_dataset.parts["train"][:8], CPU)
+    assert_model_is_exact(name, EAGER, rows, ink(sparse_dataset, CPU))
+
+
+@BOTH
+@pytest.mark.parametrize("name", MODELS)
+def test_given_objects(name, swaps, tiny_dataset):
+    torch.manual_seed(0)
+    model = instantiate(tiny_run(name, **OBJECTS).cell.model, 10, 4, channels=8)
+    lean, plain = twins(model, swaps)
+    rows, atlas = pack(tiny_dataset.parts["train"][:64], CPU), ink(tiny_dataset, CPU).double()
+    given = draw(rows, atlas, 32, "objects")[:2]
+    assert_same(lean, plain, lean(*given), plain(*given))
+
+
 @BOTH
 @pytest.mark.parametrize("name", ["tree-residual", "mac"])
 def test_on_the_authors_pictures(name, swaps, released, calls):
@@ -188,7 +206,7 @@ def test_a_users_subclass_gets_tensors_unless_it_asks_for_glyphs():
 
     options = MODELS["tree-find"].defaults | MODELS["tree-find"].fixed
     del options["norm_init"]
-    model = Mine(words=10, image_size=64, **options)
+    model = Mine(words=10, image_size=64, channels=3, **options)
     assert not takes_glyphs(accelerate(copy.deepcopy(model), STATIC))
     Mine.takes_glyphs = True
     assert not takes_glyphs(model) and takes_glyphs(accelerate(model, STATIC))

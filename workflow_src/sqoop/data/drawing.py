@@ -1,4 +1,4 @@
-"""Scenes to batches of pictures, on whichever device holds the scenes."""
+"""Scenes to batches of pictures or of objects, on whichever device holds the scenes."""
 
 import os
 from pathlib import Path
@@ -10,11 +10,14 @@ from torch import Tensor
 
 from sqoop.data.dataset import Dataset, Scenes
 from sqoop.data.sources import open_dataset
-from sqoop.study.settings import TILE
+from sqoop.study.fields import pick
+from sqoop.study.settings import INPUTS, TILE
+
+SYMBOL_GAIN = 6  # gives each of 36 one-hot channels about the variance of a position
 
 
 class Batch(NamedTuple):
-    images: Tensor  # [B, 3, size, size] in 0..1, channels last
+    images: Tensor  # [B, 3, size, size] in 0..1, or a grid of objects; channels last
     questions: Tensor  # [B, 3] word ids of X, R, Y
     answers: Tensor  # [B], 1 for yes
 
@@ -37,39 +40,60 @@ def centres(rows: Tensor) -> Tensor:
     return rows[:, objects:-2].long().unflatten(1, (objects, 2))
 
 
-def draw(rows: Tensor, atlas: Tensor, size: int) -> Batch:
+def draw(rows: Tensor, atlas: Tensor, size: int, input: str = "pixels") -> Batch:
     rows = rows.long()
-    x, y = centres(rows).unbind(2)
-    symbols = rows[:, : x.shape[1]]
-    offsets = torch.arange(TILE, device=rows.device) - TILE // 2
+    places = centres(rows)
+    symbols = rows[:, : places.shape[1]]
+    images = (_pixels if input == "pixels" else _objects)(symbols, places, atlas, size)
+    questions = torch.stack([symbols[:, 0], rows[:, -2] + len(atlas), symbols[:, 1]], 1)
+    return Batch(images.permute(0, 3, 1, 2), questions, rows[:, -1])
+
+
+def _pixels(symbols: Tensor, places: Tensor, atlas: Tensor, size: int) -> Tensor:
+    x, y = places.unbind(2)
+    offsets = torch.arange(TILE, device=x.device) - TILE // 2
     tile = (offsets[:, None] * size + offsets).flatten()
     pixels = ((y * size + x)[:, :, None] + tile).flatten(1)  # [B, objects * TILE * TILE]
-    green = atlas.new_zeros(len(rows), size * size).scatter_add(
-        1, pixels, atlas[symbols].flatten(1)
-    )
-    images = torch.nn.functional.pad(green.view(-1, size, size, 1), (1, 1)).permute(0, 3, 1, 2)
-    questions = torch.stack([symbols[:, 0], rows[:, -2] + len(atlas), symbols[:, 1]], 1)
-    return Batch(images, questions, rows[:, -1])
+    green = atlas.new_zeros(len(x), size * size).scatter_add(1, pixels, atlas[symbols].flatten(1))
+    return torch.nn.functional.pad(green.view(-1, size, size, 1), (1, 1))
+
+
+def _objects(symbols: Tensor, places: Tensor, atlas: Tensor, size: int) -> Tensor:
+    """A grid in which an object's row and column count the objects before it, in y and in x.
+
+    Its cell holds its symbol, one-hot, and then its x and y, which run from -2 to 2.
+    """
+    (batch, side), channels = symbols.shape, len(atlas) + 2
+    column, row = (places[:, None] < places[:, :, None]).sum(2).unbind(2)
+    x, y = ((places.to(atlas.dtype) - size / 2) / (size / 4)).unbind(2)
+    first = (row * side + column) * channels
+    index = torch.cat([first + symbols, first + channels - 2, first + channels - 1], 1)
+    values = torch.cat([torch.full_like(x, SYMBOL_GAIN), x, y], 1)
+    grid = atlas.new_zeros(batch, side * side * channels).scatter_add_(1, index, values)
+    return grid.view(batch, side, side, channels)
 
 
 class Examples(torch.utils.data.Dataset[tuple[Tensor, Tensor, Tensor]]):
     """One part of a dataset as (image, question, answer). `words` spells the question's ids."""
 
-    def __init__(self, dataset: Dataset, part: str) -> None:
+    def __init__(self, dataset: Dataset, part: str, input: str = "pixels") -> None:
         cpu = torch.device("cpu")
         self.words = dataset.words
         self._rows = pack(dataset.part(part), cpu)
         self._atlas = ink(dataset, cpu)
-        self._size = dataset.settings.image_size
+        self._size, self._input = dataset.settings.image_size, pick(input, INPUTS, "input")
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor, Tensor]:
-        images, questions, answers = draw(self._rows[index][None], self._atlas, self._size)
+        rows = self._rows[index][None]
+        images, questions, answers = draw(rows, self._atlas, self._size, self._input)
         return images[0].contiguous(), questions[0], answers[0]
 
 
-def load_dataset(path: str | os.PathLike[str], part: str = "train") -> Examples:
+def load_dataset(
+    path: str | os.PathLike[str], part: str = "train", input: str = "pixels"
+) -> Examples:
     """One part of a dataset file, or of a folder in the released format."""
-    return Examples(open_dataset(Path(path)), part)
+    return Examples(open_dataset(Path(path)), part, input)

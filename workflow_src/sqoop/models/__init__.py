@@ -1,4 +1,4 @@
-"""The models. Each maps (images [B, 3, S, S], questions [B, 3]) to logits [B, 2] of no and yes."""
+"""The models. Each maps (images [B, C, S, S], questions [B, 3]) to logits [B, 2] of no and yes."""
 
 import sys
 from importlib import import_module
@@ -14,27 +14,33 @@ from sqoop.study.fields import refuse
 from sqoop.study.runs import ModelSettings
 
 
-def build_model(name: str, *, words: int = 40, image_size: int = 64, **options: Any) -> nn.Module:
+def build_model(
+    name: str, *, words: int = 40, image_size: int = 64, channels: int = 3, **options: Any
+) -> nn.Module:
     """One of the paper's models, freshly initialised, at the paper's size unless told otherwise."""
-    return instantiate(ModelSettings.of(name, options), words, image_size)
+    return instantiate(ModelSettings.of(name, options), words, image_size, channels)
 
 
-def instantiate(settings: ModelSettings, words: int, image_size: int) -> nn.Module:
+def instantiate(
+    settings: ModelSettings, words: int, image_size: int, channels: int = 3
+) -> nn.Module:
     settings.check(image_size)
     cls, options = _load_class(settings), dict(settings.options)
     if not settings.own_class:
         norm_init = options.pop("norm_init")
-        model = cls(words=words, image_size=image_size, **MODELS[settings.name].fixed, **options)
+        options |= MODELS[settings.name].fixed
+        model = cls(words=words, image_size=image_size, channels=channels, **options)
         if norm_init == "uniform":
             uniform_norm_scales(model)
         return model
     try:
-        return cls(words=words, image_size=image_size, **options)
+        given = {} if channels == 3 else {"channels": channels}
+        return cls(words=words, image_size=image_size, **given, **options)
     except TypeError as error:
         refuse(
             f"models.{settings.name}",
             f"cannot build {settings.target}: {error}. Its constructor must take `words`, "
-            "`image_size` and the study's other keys.",
+            "`image_size`, the study's other keys and, to be given objects, `channels`.",
         )
 
 
@@ -56,10 +62,10 @@ def _load_class(settings: ModelSettings) -> type[nn.Module]:
     return cls
 
 
-def check_model(settings: ModelSettings, words: int, image_size: int) -> None:
+def check_model(settings: ModelSettings, words: int, image_size: int, channels: int = 3) -> None:
     """Build a user's model and give it one batch, so that a fault shows before any job starts."""
-    model = instantiate(settings, words, image_size)
-    images = torch.zeros(2, 3, image_size, image_size).to(memory_format=torch.channels_last)
+    model = instantiate(settings, words, image_size, channels)
+    images = torch.zeros(2, channels, image_size, image_size).to(memory_format=torch.channels_last)
     path = f"models.{settings.name}"
     try:
         with torch.no_grad():

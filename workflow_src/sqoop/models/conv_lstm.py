@@ -15,16 +15,18 @@ class ConvLstm(nn.Module):
         *,
         words: int,
         image_size: int,
+        channels: int,
         width: int,
         stem_layers: int,
         stem_pools: Sequence[int],
+        stem_kernel: str,
         embedding: int,
         encoder: str,
         encoder_width: int,
         classifier_hidden: int,
     ) -> None:
         super().__init__()
-        self.stem = Stem(width, stem_layers, stem_pools)
+        self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
         self.encoder = Encoder(words, embedding, encoder, encoder_width, xavier=True)
         features = width * (image_size >> len(stem_pools)) ** 2
         self.classifier = mlp_classifier(features + encoder_width, classifier_hidden)

@@ -28,9 +28,11 @@ class Film(nn.Module):
         *,
         words: int,
         image_size: int,
+        channels: int,
         width: int,
         stem_layers: int,
         stem_pools: Sequence[int],
+        stem_kernel: str,
         embedding: int,
         encoder: str,
         encoder_width: int,
@@ -39,7 +41,7 @@ class Film(nn.Module):
         classifier_hidden: int,
     ) -> None:
         super().__init__()
-        self.stem = Stem(width, stem_layers, stem_pools)
+        self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
         self.encoder = Encoder(words, embedding, encoder, encoder_width, xavier=False)
         self.modulation = nn.Linear(encoder_width, blocks * 2 * width)
         self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))

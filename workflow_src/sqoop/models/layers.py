@@ -23,7 +23,7 @@ class BatchNorm(nn.BatchNorm2d):
 
 
 class Stem(nn.Sequential):
-    """3x3 conv, BN and ReLU layers, with 2x2 max pooling after those numbered in `pools`."""
+    """Conv, BN and ReLU layers, with 2x2 max pooling after those numbered in `pools`."""
 
     def __init__(
         self,
@@ -33,12 +33,14 @@ class Stem(nn.Sequential):
         inputs: int = 3,
         outputs: int | None = None,
         coords: bool = False,
+        kernel: str = "3x3",
     ) -> None:
         super().__init__()
-        self.coords = coords
+        self.coords, side = coords, {"3x3": 3, "1x1": 1}[kernel]
         sizes = [inputs + 2 * coords, *[width] * (layers - 1), outputs or width]
         for layer in range(1, layers + 1):
-            self.append(nn.Conv2d(sizes[layer - 1], sizes[layer], 3, padding=1, bias=False))
+            before, after = sizes[layer - 1], sizes[layer]
+            self.append(nn.Conv2d(before, after, side, padding=side // 2, bias=False))
             self.append(BatchNorm(sizes[layer]))
             if layer in pools:  # pooling and ReLU commute, and this order leaves ReLU a quarter
                 self.append(nn.MaxPool2d(2))

@@ -52,9 +52,11 @@ class Mac(nn.Module):
         *,
         words: int,
         image_size: int,
+        channels: int,
         width: int,
         stem_layers: int,
         stem_pools: Sequence[int],
+        stem_kernel: str,
         embedding: int,
         cells: int,
         dim: int,
@@ -62,7 +64,9 @@ class Mac(nn.Module):
         classifier_hidden: int,
     ) -> None:
         super().__init__()
-        self.stem = Stem(width, stem_layers, stem_pools, outputs=dim, coords=True)
+        self.stem = Stem(
+            width, stem_layers, stem_pools, channels, dim, coords=True, kernel=stem_kernel
+        )
         self.encoder = Encoder(words, embedding, "bilstm", dim, xavier=True)
         self.control = (
             LearnedControl(cells, dim) if control == "learned" else HardCodedControl(cells)

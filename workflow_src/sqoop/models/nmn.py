@@ -22,17 +22,19 @@ class Nmn(nn.Module):
         *,
         words: int,
         image_size: int,
+        channels: int,
         layout: str,
         module: str,
         width: int,
         stem_layers: int,
         stem_pools: Sequence[int],
+        stem_kernel: str,
         classifier_channels: int,
         classifier_hidden: int,
     ) -> None:
         super().__init__()
         self.layout = layout
-        self.stem = Stem(width, stem_layers, stem_pools)
+        self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
         self.module = Residual(words, width) if module == "residual" else Find(words, width)
         self.classifier = PoolingClassifier(width, classifier_channels, classifier_hidden)
 

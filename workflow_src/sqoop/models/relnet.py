@@ -15,9 +15,11 @@ class RelNet(nn.Module):
         *,
         words: int,
         image_size: int,
+        channels: int,
         width: int,
         stem_layers: int,
         stem_pools: Sequence[int],
+        stem_kernel: str,
         embedding: int,
         encoder: str,
         encoder_width: int,
@@ -27,7 +29,7 @@ class RelNet(nn.Module):
     ) -> None:
         super().__init__()
         self.linear_g = g == "linear"
-        self.stem = Stem(width, stem_layers, stem_pools)
+        self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
         self.encoder = Encoder(words, embedding, encoder, encoder_width, xavier=True)
         self.first = nn.Linear(2 * (width + 2) + encoder_width, g_width)
         self.rest = nn.ModuleList(nn.Linear(g_width, g_width) for _ in range(3))

@@ -11,16 +11,17 @@ def step_flops(cell: Cell) -> float:
     # Nothing is known of a user's model, so it is taken for a tree at the paper's size.
     name = "tree-residual" if cell.model.own_class else cell.model.name
     options = MODELS[name].defaults if cell.model.own_class else cell.model.options
-    products = _forward_products(name, options, cell.data.image_size)
+    products = _forward_products(name, options, *cell.input_shape)
     return 2 * 3 * products * cell.training.batch_size  # backward costs twice the forward
 
 
-def _forward_products(name: str, o: dict[str, Any], side: int) -> float:
-    width, channels, total = o["width"], 5 if name == "mac" else 3, 0
+def _forward_products(name: str, o: dict[str, Any], inputs: int, side: int) -> float:
+    width, channels, total = o["width"], inputs + 2 * (name == "mac"), 0
+    taps = 9 if o["stem_kernel"] == "3x3" else 1
     for layer in range(1, o["stem_layers"] + 1):
         outputs = o["dim"] if name == "mac" and layer == o["stem_layers"] else width
-        total += side**2 * 9 * channels * outputs
-        channels, side = outputs, side // 2 if layer in o["stem_pools"] else side
+        total += side**2 * taps * channels * outputs
+        channels, side = outputs, max(1, side // 2) if layer in o["stem_pools"] else side
     grid, hidden = side**2, o["classifier_hidden"]
     if name == "mac":
         return total + (grid * (2 + o["cells"]) + 4 * o["cells"]) * o["dim"] ** 2

@@ -37,6 +37,7 @@ _COMMON = {
     "width": Field(64, 1, 1024),
     "stem_layers": Field(6, 1, 32),
     "stem_pools": Field((2, 4), 1, 32),
+    "stem_kernel": Field("3x3", choices=("3x3", "1x1")),
     "classifier_hidden": _size(1024),
     "norm_init": Field("ones", choices=("ones", "uniform")),
 }

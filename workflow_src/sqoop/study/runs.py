@@ -105,6 +105,10 @@ class Cell:
         name = re.sub(r"[^\w.-]", "", "-".join([*words, digest(identity)[:10]]), flags=re.ASCII)
         return name.lstrip("-.")  # else it would pass for an option or a hidden folder
 
+    @property
+    def input_shape(self) -> tuple[int, int]:
+        return self.data.input_shape(self.training.input)
+
     def to_json(self, paths: bool = False) -> Json:
         """The settings in full. Paths on this machine are left out unless asked for."""
         content = asdict(self)

@@ -13,6 +13,7 @@ from sqoop.study.fields import changed, refuse, setting
 GENERATOR_REVISION = 1
 MAX_EXAMPLES = 20_000_000
 RELATIONS = ("left_of", "right_of", "above", "below")
+INPUTS = ("pixels", "objects")  # what a model is given of a scene
 TILE = 10  # the side of a glyph's tile, in pixels
 
 
@@ -44,6 +45,10 @@ class DataSettings:
     def name(self) -> str:
         return f"rhs{self.rhs}-{digest([self.revision, self.changes])[:10]}"
 
+    def input_shape(self, input: str) -> tuple[int, int]:
+        """The channels and the side of what a model is given."""
+        return (3, self.image_size) if input == "pixels" else (self.symbols + 2, self.objects)
+
     def check(self, rhs_path: str = "data.rhs") -> None:
         """Refuse settings that are each valid but impossible together."""
         if self.rhs >= self.symbols:
@@ -68,6 +73,7 @@ class DataSettings:
 class TrainingSettings:
     """`steps`, `batch_size` and `clip_norm` have a default per model, in the catalogue."""
 
+    input: str = setting("pixels", choices=INPUTS)
     steps: int = setting(200_000, 1, 100_000_000)
     batch_size: int = setting(64, 2, 8192)
     lr: float = setting(1e-4, exclusive=True)

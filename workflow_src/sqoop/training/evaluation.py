@@ -18,14 +18,18 @@ from sqoop.storage import Json
 class Scorer:
     """Holds one part on the device."""
 
-    def __init__(self, dataset: Dataset, scenes: Scenes, device: torch.device) -> None:
+    def __init__(
+        self, dataset: Dataset, scenes: Scenes, device: torch.device, input: str = "pixels"
+    ) -> None:
         self._rows, self._atlas = pack(scenes, device), ink(dataset, device)
-        self._size = dataset.settings.image_size
+        self._size, self._input = dataset.settings.image_size, input
         self._answers = self._rows[:, -1].long()
-        self._batch_size = 256 if device.type == "cuda" else 64  # RelNet takes 13 MB an example
+        on_gpu = device.type == "cuda"  # of pixels, RelNet takes 13 MB an example
+        self._batch_size = (64, 256)[on_gpu] if input == "pixels" else 512
 
     def _batches(self) -> Iterator[Batch]:
-        return (draw(rows, self._atlas, self._size) for rows in self._rows.split(self._batch_size))
+        for rows in self._rows.split(self._batch_size):
+            yield draw(rows, self._atlas, self._size, self._input)
 
     def logits(self, model: nn.Module) -> Tensor:
         with _evaluating(model):

@@ -34,7 +34,8 @@ def build_stepper(
     """The run's freshly initialised model, ready to step in the fastest mode allowed."""
     cell, size = run.cell, dataset.settings.image_size
     torch.manual_seed(run.seed)
-    model = instantiate(cell.model, len(dataset.words), size)
+    channels, side = dataset.settings.input_shape(cell.training.input)
+    model = instantiate(cell.model, len(dataset.words), side, channels)
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     rows, atlas = pack(dataset.part("train"), device), ink(dataset, device)
 
@@ -45,7 +46,7 @@ def build_stepper(
     if not modes:
         return build(model, PLAIN)
     batches = BatchOrder(len(rows), cell.training.batch_size, run.seed).batches(0, CHECK_STEPS)
-    shape = (cell.model, cell.training.batch_size, size, atlas.shape, rows.shape[1])
+    shape = (cell.model, cell.training.batch_size, channels, size, atlas.shape, rows.shape[1])
     return fast_stepper(model, build, modes, batches, shape)
 
 
@@ -75,7 +76,9 @@ class Trainer:
         train = dataset.part("train")
         probe = train[random_stream(0, 2).permutation(len(train))[: self.settings.train_probe]]
         parts = {"val": dataset.part("val"), "val_seen": dataset.part("val_seen"), "train": probe}
-        self.scorers = {name: Scorer(dataset, part, device) for name, part in parts.items()}
+        self.scorers = {
+            name: Scorer(dataset, part, device, self.settings.input) for name, part in parts.items()
+        }
         self.order = BatchOrder(len(train), self.settings.batch_size, run.seed)
         self.stepper = build_stepper(run, dataset, device, execution)
         self.kept: dict[str, Tensor] = {}  # the best weights so far, as `val.*` and `val_seen.*`

@@ -43,7 +43,8 @@ class StoredRun:
             )
         stored = self.history.settings["model"]
         self._settings = ModelSettings.from_json(stored | {"folder": model_folder})
-        self._model = instantiate(self._settings, len(dataset.words), given[1])
+        channels, side = dataset.settings.input_shape(self.run.cell.training.input)
+        self._model = instantiate(self._settings, len(dataset.words), side, channels)
         self._model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if lean:
             accelerate(self._model)
@@ -60,6 +61,10 @@ class StoredRun:
             ) from error
         return self._model
 
+    def _scorer(self, part: str) -> Scorer:
+        scenes = self.dataset.part(part)
+        return Scorer(self.dataset, scenes, self.device, self.run.cell.training.input)
+
     def _step(self, selection: str) -> int:
         return self.history.best.get(selection, {}).get("step", self.history.step)
 
@@ -70,7 +75,7 @@ class StoredRun:
         return self._scores[part]
 
     def _score(self, part: str) -> dict[str, Json]:
-        scorer = Scorer(self.dataset, self.dataset.part(part), self.device)
+        scorer = self._scorer(part)
         by_step: dict[int, Tensor] = {}
         scores = {}
         for selection in SUFFIXES:
@@ -103,7 +108,7 @@ class StoredRun:
                 f"seen_error_pct{suffix}": _at(history, "val_seen_error_pct", score["step"]),
                 f"train_error_pct{suffix}": _at(history, "train_error_pct", score["step"]),
             }
-        test = Scorer(self.dataset, self.dataset.part("test"), self.device)
+        test = self._scorer("test")
         model = self._select("val")
         measures |= {f"{k}_alone_error_pct": e for k, e in test.layout_errors(model).items()}
         if "kappa" in history.curves:

@@ -45,9 +45,14 @@ PLAIN = Mode()
 
 
 def batch_loss(
-    model: nn.Module, rows: Tensor, atlas: Tensor, image_size: int, glyphs: bool = False
+    model: nn.Module,
+    rows: Tensor,
+    atlas: Tensor,
+    image_size: int,
+    glyphs: bool = False,
+    input: str = "pixels",
 ) -> Tensor:
-    images, questions, answers = draw(rows, atlas, image_size)
+    images, questions, answers = draw(rows, atlas, image_size, input)
     pictures = Glyphs(images, centres(rows)) if glyphs else images
     return nn.functional.cross_entropy(model(pictures, questions).float(), answers)
 
@@ -98,7 +103,7 @@ class Stepper:
         if mode.lean:
             static = mode.compiled or mode.graphed or self.device.type == "cuda"
             accelerate(model, STATIC if static else EAGER)
-        self._glyphs = takes_glyphs(model)
+        self._glyphs = settings.input == "pixels" and takes_glyphs(model)
         self._graph: torch.cuda.CUDAGraph | None = None
         if mode.graphed:
             self._capture()
@@ -118,7 +123,8 @@ class Stepper:
         rows = self.rows.index_select(0, self._order.index_select(0, self._cursor)[0])
         self._cursor += 1
         with self.mode.autocast(self.device):
-            loss = self._loss(self.model, rows, self.atlas, self.image_size, self._glyphs)
+            scenes = rows, self.atlas, self.image_size
+            loss = self._loss(self.model, *scenes, self._glyphs, self.settings.input)
         loss.backward()
         if self.settings.clip_norm:
             nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
@@ -165,7 +171,7 @@ class Stepper:
             tensor.copy_(saved[name])
 
 
-def compile_loss() -> Callable[[nn.Module, Tensor, Tensor, int, bool], Tensor]:
+def compile_loss() -> Callable[..., Tensor]:
     # `fallback_random` gives dropout the plain path's random numbers, so the two stay comparable.
     compiled = torch.compile(
         batch_loss, fullgraph=True, dynamic=False, options={"fallback_random": True}
