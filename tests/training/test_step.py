@@ -23,6 +23,27 @@ def test_batches_are_whole_shuffled_epochs_wherever_one_starts(examples, size, s
     assert np.array_equal(BatchOrder(examples, size, seed).batches(start, 1)[0], stream[start])
 
 
+@pytest.mark.parametrize(("schedule", "warmup"), [("cosine", 0), ("cosine", 4), ("constant", 4)])
+def test_rates_follow_torchs_own_schedulers_across_a_resume(schedule, warmup, tiny_dataset):
+    training = {"schedule": schedule, "warmup_steps": warmup, "steps": 12, "structure_lr": 0.02}
+    run = tiny_run("attention-find", training=training)
+    stock = torch.optim.SGD([torch.zeros(1)], lr=1)
+    decay = torch.optim.lr_scheduler.CosineAnnealingLR(stock, 12 - warmup)
+    saved = None
+    for t in range(12):
+        stepper = build_stepper(run, tiny_dataset, CPU, PLAIN_PATH)
+        stepper.restore(saved or stepper.state())
+        stepper.queue(np.arange(16)[None])
+        stepper()
+        saved = stepper.snapshot()
+        share = (t + 1) / warmup if t < warmup else decay.get_last_lr()[0]
+        rates = [float(group["lr"]) for group in stepper.optimizer.param_groups]
+        assert rates == pytest.approx([1e-3 * share, 0.02 * share], rel=1e-4)
+        if schedule == "cosine" and t >= warmup:
+            stock.step()
+            decay.step()
+
+
 def test_order_differs_by_seed_and_by_epoch():
     epochs = np.vstack([BatchOrder(50, 50, seed).batches(0, 2) for seed in (0, 1)])
     assert len({tuple(epoch) for epoch in epochs}) == 4

@@ -20,7 +20,7 @@ class Residual(nn.Module):
     kernel runs over (row, column, channel).
     """
 
-    def __init__(self, words: int, width: int) -> None:
+    def __init__(self, words: int, width: int, init: str = "default") -> None:
         super().__init__()
         self.words = words
         self.tables = nn.ParameterList(  # W3, b3, W2, b2, W1, b1
@@ -28,6 +28,10 @@ class Residual(nn.Module):
             for fan_in in (2 * width, 9 * width, 9 * width)
             for rows in (fan_in, 1)
         )
+        if init == "rescaled":  # else a narrow module drowns its input in each word's biases
+            with torch.no_grad():
+                for table, gain in zip(self.tables, (3, 0, 1, 0, 1, 0), strict=True):
+                    table.mul_(gain)
 
     def parametrize(self, words: Tensor) -> Gamma:
         return tuple(table.index_select(0, words) for table in self.tables)

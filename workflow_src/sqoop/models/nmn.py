@@ -31,11 +31,14 @@ class Nmn(nn.Module):
         stem_kernel: str,
         classifier_channels: int,
         classifier_hidden: int,
+        module_init: str = "default",
     ) -> None:
         super().__init__()
         self.layout = layout
         self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
-        self.module = Residual(words, width) if module == "residual" else Find(words, width)
+        self.module: Residual | Find = (
+            Residual(words, width, module_init) if module == "residual" else Find(words, width)
+        )
         self.classifier = PoolingClassifier(width, classifier_channels, classifier_hidden)
 
     def parametrize(self, questions: Tensor) -> Gamma:

@@ -42,6 +42,10 @@ _COMMON = {
     "norm_init": Field("ones", choices=("ones", "uniform")),
 }
 _POOLING = _COMMON | {"classifier_channels": _size(512)}
+_MODULE = {
+    "residual": _POOLING | {"module_init": Field("default", choices=("default", "rescaled"))},
+    "find": _POOLING,
+}
 _RELNET = {
     "stem_layers": Field(8, 1, 32),
     "stem_pools": Field((2, 4, 6), 1, 32),
@@ -87,7 +91,7 @@ MODELS: dict[str, ModelSpec] = {
         f"{layout}-{module}": ModelSpec(
             f"NMN-{label} ({module.title()})",
             "sqoop.models.nmn:Nmn",
-            _POOLING,
+            _MODULE[module],
             TrainingSettings(steps=steps),
             {"layout": layout, "module": module},
         )
@@ -98,7 +102,7 @@ MODELS: dict[str, ModelSpec] = {
         f"stochastic-{module}": ModelSpec(
             f"Stochastic N2NMN ({module.title()})",
             "sqoop.models.stochastic:StochasticNmn",
-            _POOLING | {"p0": P0},
+            _MODULE[module] | {"p0": P0},
             TrainingSettings(),
             {"module": module},
         )

@@ -77,6 +77,8 @@ class TrainingSettings:
     steps: int = setting(200_000, 1, 100_000_000)
     batch_size: int = setting(64, 2, 8192)
     lr: float = setting(1e-4, exclusive=True)
+    schedule: str = setting("constant", choices=("constant", "cosine"))
+    warmup_steps: int = setting(0, 0, 100_000_000)
     structure_lr: float = setting(1e-3)
     beta1: float = setting(0.9, 0, 1, exclusive=True)
     beta2: float = setting(0.999, 0, 1, exclusive=True)

@@ -12,6 +12,7 @@ from sqoop.fast import EAGER, STATIC, accelerate, takes_glyphs
 from sqoop.fast.windows import Glyphs
 from sqoop.storage import Array
 from sqoop.study.settings import TrainingSettings
+from sqoop.training.optimizer import Schedule, make_optimizer
 
 WINDOW = 1000  # the most batches whose indices are on the device at once
 WARM_UP_STEPS = 3
@@ -57,29 +58,6 @@ def batch_loss(
     return nn.functional.cross_entropy(model(pictures, questions).float(), answers)
 
 
-def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Adam:
-    structure = list(getattr(model, "structure_parameters", list)())
-    rest = [p for p in model.parameters() if all(p is not other for other in structure)]
-    groups = [
-        {"params": rest, "lr": settings.lr, "weight_decay": settings.weight_decay},
-        {"params": structure, "lr": settings.structure_lr, "weight_decay": 0.0},
-    ]
-    optimizer = torch.optim.Adam(
-        [group for group in groups if group["params"]],
-        betas=(settings.beta1, settings.beta2),
-        eps=settings.eps,
-        fused=True,
-        capturable=next(model.parameters()).is_cuda,
-    )
-    for parameter in model.parameters():  # made now, so that a checkpoint can be copied into it
-        optimizer.state[parameter] = {
-            "step": torch.zeros((), device=parameter.device),
-            "exp_avg": torch.zeros_like(parameter),
-            "exp_avg_sq": torch.zeros_like(parameter),
-        }
-    return optimizer
-
-
 class Stepper:
     """Trains `model` on packed `rows`. `queue` batches, then call it once for each."""
 
@@ -96,6 +74,7 @@ class Stepper:
         self.image_size, self.settings, self.mode = image_size, settings, mode
         self.device = rows.device
         self.optimizer = make_optimizer(model, settings)
+        self._schedule = Schedule.of(self.optimizer, settings)
         self.loss_sum = torch.zeros((), device=self.device)
         self._order = torch.zeros(WINDOW, settings.batch_size, dtype=torch.long, device=self.device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=self.device)
@@ -128,6 +107,8 @@ class Stepper:
         loss.backward()
         if self.settings.clip_norm:
             nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
+        if self._schedule:
+            self._schedule.advance()
         self.optimizer.step()
         self.loss_sum += loss.detach()
 
@@ -160,6 +141,8 @@ class Stepper:
         for name, parameter in self.model.named_parameters():
             for key, tensor in self.optimizer.state[parameter].items():
                 state[f"adam.{key}.{name}"] = tensor
+        if self._schedule:
+            state["schedule.step"] = self._schedule.step
         return state | {"loss_sum": self.loss_sum}
 
     def snapshot(self) -> dict[str, Tensor]:

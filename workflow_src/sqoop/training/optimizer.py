@@ -1,0 +1,62 @@
+"""Adam and its learning rates, with all their state in tensors on the device."""
+
+import math
+
+import torch
+from torch import nn
+
+from sqoop.study.settings import TrainingSettings
+
+
+def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.Adam:
+    structure = list(getattr(model, "structure_parameters", list)())
+    rest = [p for p in model.parameters() if all(p is not other for other in structure)]
+    groups = [
+        {"params": rest, "lr": settings.lr, "weight_decay": settings.weight_decay},
+        {"params": structure, "lr": settings.structure_lr, "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.Adam(
+        [group for group in groups if group["params"]],
+        betas=(settings.beta1, settings.beta2),
+        eps=settings.eps,
+        fused=True,
+        capturable=next(model.parameters()).is_cuda,
+    )
+    for parameter in model.parameters():  # made now, so that a checkpoint can be copied into it
+        optimizer.state[parameter] = {
+            "step": torch.zeros((), device=parameter.device),
+            "exp_avg": torch.zeros_like(parameter),
+            "exp_avg_sq": torch.zeros_like(parameter),
+        }
+    return optimizer
+
+
+class Schedule:
+    """A linear warm-up, then a constant rate or half a cosine down to zero.
+
+    torch's schedulers count on the host, which a replayed CUDA graph would never see.
+    """
+
+    def __init__(self, optimizer: torch.optim.Optimizer, settings: TrainingSettings) -> None:
+        groups, self.settings = optimizer.param_groups, settings
+        self.step = torch.zeros((), dtype=torch.long, device=groups[0]["params"][0].device)
+        self._peaks = [group["lr"] for group in groups]
+        self._rates = [torch.zeros((), device=self.step.device) for _ in groups]
+        for group, rate in zip(groups, self._rates, strict=True):
+            group["lr"] = rate
+
+    @classmethod
+    def of(cls, optimizer: torch.optim.Optimizer, settings: TrainingSettings) -> "Schedule | None":
+        varies = settings.schedule != "constant" or settings.warmup_steps
+        return cls(optimizer, settings) if varies else None
+
+    def advance(self) -> None:
+        """Set the rates of the step that is about to be taken."""
+        warmup, steps = self.settings.warmup_steps, self.settings.steps
+        share = ((self.step + 1) / max(1, warmup)).clamp_max(1)
+        if self.settings.schedule == "cosine":
+            progress = (self.step - warmup).clamp_min(0) / max(1, steps - warmup)
+            share = share * (1 + torch.cos(math.pi * progress)) / 2
+        for rate, peak in zip(self._rates, self._peaks, strict=True):
+            rate.copy_(peak * share)
+        self.step += 1
