@@ -83,3 +83,16 @@ def test_a_spoilt_dataset_file_is_named(tiny_dataset, tmp_path, spoil, message):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(SqoopError, match=f"spoilt.*{message}"):
         Dataset.load(path)
+
+
+def test_objects_lie_on_a_grid_by_their_ranks(tiny_dataset, tmp_path):
+    tiny_dataset.save(tmp_path / "data")
+    examples = sqoop.load_dataset(tmp_path / "data", "val", input="objects")
+    scenes = tiny_dataset.parts["val"]
+    for index in range(len(scenes)):
+        xs, ys = scenes.centres[index].T.tolist()
+        expected = torch.zeros(8, 4, 4)
+        for symbol, x, y in zip(scenes.symbols[index].tolist(), xs, ys, strict=True):
+            cell = expected[:, sorted(ys).index(y), sorted(xs).index(x)]
+            cell[symbol], cell[6], cell[7] = 6, (x - 16) / 8, (y - 16) / 8
+        assert torch.equal(examples[index][0], expected)

@@ -13,7 +13,7 @@ from sqoop.study.loading import load_study
 from sqoop.study.settings import Execution
 from sqoop.training import loop, together
 from sqoop.training.step import Stepper
-from support import outcome, segments, sqoop, work, write_study
+from support import PLAIN_PATH, outcome, segments, sqoop, work, write_study
 
 
 def outcomes():
@@ -25,6 +25,7 @@ def test_runs_trained_together_equal_runs_trained_alone(here, capsys):
     work(file)
     alone = outcomes()
     Path("results").rename("alone")
+    Path("records.tar").unlink()
     work(file, "--together", 2)
     assert len(alone) == 6 and outcomes() == alone
     folders = sorted(Path("results/runs").glob("mac*/seed*"))
@@ -56,7 +57,7 @@ def test_each_run_stays_in_its_lane_and_is_charged_its_share(here, tiny_dataset,
     )
 
     def train(runs, until):
-        return stages.train(runs, lambda: tiny_dataset, Execution(), 0, lambda: clock[0] >= until)
+        return stages.train(runs, lambda: tiny_dataset, PLAIN_PATH, 0, lambda: clock[0] >= until)
 
     assert not train(runs[:1], until=10)
     used.clear()
@@ -88,4 +89,5 @@ def test_runs_on_their_own_streams_learn_like_runs_alone(here):
         )
         losses.append([found["curves"]["train_loss"][0] for _, found in sorted(outcomes().items())])
         Path("results").rename(f"results{count}")
+        Path("records.tar").unlink()
     assert losses[1] == pytest.approx(losses[0], rel=0.01)

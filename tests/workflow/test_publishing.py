@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.pipeline import work as work_module
 from sqoop.pipeline.archive import read_archive, write_archive
 from sqoop.storage import read_json
 from sqoop.study.layout import Layout
@@ -82,6 +83,93 @@ def test_a_second_try_does_not_replace_a_published_run(here, capsys):
     )
     assert sqoop("publish", "again.tar", "--study", "tiny.yaml") == 1
     assert "already published" in capsys.readouterr().err
+
+
+def test_work_on_a_second_machine_trains_only_what_the_archive_lacks(here):
+    work(write_study())
+    first = read_archive(here / "records.tar")
+    Path("results").rename("first-machine")
+    work("tiny.yaml", "--set", "seeds=2")
+    assert [path.name for path in Path("results/runs").glob("*/seed*")] == ["seed1"]
+    assert first.items() < read_archive(here / "records.tar").items()
+
+
+@pytest.mark.parametrize("damage", [b"", b"{}", b"null"])
+def test_an_archive_never_trades_a_good_record_for_a_bad_one(here, damage):
+    work(write_study())
+    good = read_archive(here / "records.tar")
+    (record,), (data,) = (list(here.glob(f"results/{p}.json")) for p in ("*/*/*/rec*", "data/*"))
+    dataset = data.read_bytes()
+    for path in (record, data):
+        path.write_bytes(damage)
+    work("tiny.yaml")
+    assert read_archive(here / "records.tar") == good
+    # The other way round, both bad copies are mended from the weights.
+    data.write_bytes(dataset)
+    write_archive(here / "records.tar", dict.fromkeys(good, damage))
+    work("tiny.yaml")
+    assert record.with_suffix(".damaged").read_bytes() == damage
+    assert sqoop("publish", "records.tar", "--study", "tiny.yaml") == 0
+    assert len(list(here.glob("results/published/**/*.json"))) == 2
+
+
+def test_publish_takes_the_good_records_and_names_the_rest(here, capsys):
+    work(write_study(seeds=2))
+    good, cut = (f"runs/{name}.json" for name in load_study("tiny.yaml").runs)
+    work("tiny.yaml", "--set", "training.steps=2", "--set", "data.seed=1")  # a trial
+    contents = read_archive(here / "records.tar")
+    write_archive(here / "records.tar", contents | {cut: contents[cut][:99], "../notes": b"x"})
+    assert sqoop("publish", "records.tar", "--study", "tiny.yaml") == 0
+    published = {str(p.relative_to("results/published")) for p in published_files()}
+    assert good in published and len(published) == 2
+    said = capsys.readouterr().err
+    assert all(name in said for name in {*contents, "../notes"} - published)
+
+
+def published_files():
+    return [path for path in Path("results/published").rglob("*") if path.is_file()]
+
+
+def test_a_write_error_publishes_nothing(here, capsys):
+    work(write_study(cells=[{"model": ["tree-find", "mac"]}]))
+    blocked = Path("results/published", list(read_archive(here / "records.tar"))[-1]).parent
+    blocked.parent.mkdir(parents=True)
+    blocked.write_text("a file where a folder must go")
+    assert sqoop("publish", "records.tar", "--study", "tiny.yaml") == 1
+    assert "Nothing was published" in capsys.readouterr().err and published_files() == [blocked]
+
+
+def test_published_speeds_gain_models_and_keep_their_times(here, capsys):
+    sample = read_json(ROOT / "tests/formats/v1/speed.json", "speed") | {"hardware": "A Card"}
+    model, name = next(iter(sample["models"].values())), "speed/a-card.speed.json"
+    slower = model | {"paths": {"fast": model["paths"]["fast"] | {"ms": 9e9}}}
+    for models in ({"mac": model}, {"mac": slower, "film": slower}):
+        write_archive(here / "a.tar", {name: json.dumps(sample | {"models": models}).encode()})
+        assert sqoop("publish", "a.tar") == 0
+    assert read_json(here / "results/published" / name, "speed")["models"] == {
+        "mac": model,
+        "film": slower,
+    }
+    write_archive(here / "a.tar", {"speed/../../x.json": json.dumps(sample).encode()})
+    assert sqoop("publish", "a.tar") == 1 and not list(here.rglob("x.json"))
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [(".", "is a folder"), ("tiny.yaml", "not an archive"), ("tiny.yaml/a.tar", "Cannot write")],
+)
+def test_work_refuses_a_wrong_archive_before_it_trains(here, capsys, out, message):
+    text = Path(write_study()).read_text()
+    assert sqoop("work", "--study", "tiny.yaml", "--minutes", 1, "--out", out) == 1
+    assert message in capsys.readouterr().err and not Path("results/runs").exists()
+    assert Path("tiny.yaml").read_text() == text
+
+
+def test_near_its_deadline_work_starts_only_as_many_runs_as_can_finish(here):
+    study = load_study(write_study(seeds=3))
+    work_module.work(study, Layout(), 1000, here / "a.tar", 3, run_seconds=lambda cell: 400)
+    folders = sorted(Path("results/runs").glob("*/seed*"))
+    assert [segments(folder)[0]["together"] for folder in folders] == [2, 2, 1]
 
 
 @pytest.mark.parametrize("size", [0, 700, 1024])

@@ -16,6 +16,7 @@ from sqoop.training.step import PLAIN, Mode, Stepper
 
 log = logging.getLogger(__name__)
 
+CHECK_EXAMPLES = 16
 CHECK_STEPS = 5  # the known way to get NaN weights from a compiled step takes four
 
 

@@ -3,7 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +23,7 @@ from sqoop.training import machine
 from sqoop.training.batches import BatchOrder
 from sqoop.training.checkpoint import SELECTIONS, History, load_checkpoint, save_checkpoint
 from sqoop.training.evaluation import Scorer, finite
-from sqoop.training.fast import CHECK_STEPS, all_finite, fast_modes, fast_stepper
+from sqoop.training.fast import CHECK_EXAMPLES, CHECK_STEPS, all_finite, fast_modes, fast_stepper
 from sqoop.training.progress import Progress
 from sqoop.training.step import PLAIN, WINDOW, Mode, Stepper
 
@@ -39,15 +41,21 @@ def build_stepper(
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     rows, atlas = pack(dataset.part("train"), device), ink(dataset, device)
 
-    def build(model: nn.Module, mode: Mode) -> Stepper:
-        return Stepper(model, rows, atlas, size, cell.training, mode)
+    def build(model: nn.Module, mode: Mode, batch_size: int = cell.training.batch_size) -> Stepper:
+        settings = replace(cell.training, batch_size=batch_size)
+        return Stepper(model, rows, atlas, size, settings, mode)
 
     modes = fast_modes(device, execution)
     if not modes:
         return build(model, PLAIN)
     batches = BatchOrder(len(rows), cell.training.batch_size, run.seed).batches(0, CHECK_STEPS)
     shape = (cell.model, cell.training.batch_size, channels, size, atlas.shape, rows.shape[1])
-    return fast_stepper(model, build, modes, batches, shape)
+    if any(mode.compiled or mode.graphed for mode in modes):
+        return fast_stepper(model, build, modes, batches, shape)
+    # Eager code takes any batch, and the plain step on a whole one would set the run's peak memory.
+    few = batches[:, :CHECK_EXAMPLES]
+    trial = partial(build, batch_size=few.shape[1])
+    return build(model, fast_stepper(model, trial, modes, few, shape).mode)
 
 
 class Trainer:
