@@ -36,11 +36,20 @@ def gpu_seconds(cell: Cell) -> float:
     return max((speeds.seconds(cell) for speeds in _measured("cuda")), default=gpu_estimate(cell))
 
 
-def train_minutes(cell: Cell, attempt: int) -> int:
-    """The time limit of a Slurm job: 10 minutes to start and compile, doubling on each retry."""
-    here = any(speeds.own for speeds in _measured("cuda"))
+def _allowed_minutes(cell: Cell, on_cpu: bool) -> float:
+    here = any(speeds.own for speeds in _measured("cpu" if on_cpu else "cuda"))
     allowance = _ALLOWANCE_IF_MEASURED_HERE if here else _ALLOWANCE
-    return (10 + math.ceil(allowance * gpu_seconds(cell) / 60)) * 2 ** (attempt - 1)
+    return allowance * (cpu_seconds if on_cpu else gpu_seconds)(cell) / 60
+
+
+def train_minutes(cell: Cell, attempt: int, on_cpu: bool = False) -> int:
+    """The time limit of a Slurm job: 10 minutes to start and compile, doubling on each retry."""
+    return (10 + math.ceil(_allowed_minutes(cell, on_cpu))) * 2 ** (attempt - 1)
+
+
+def evaluate_minutes(cell: Cell, attempt: int, on_cpu: bool = False) -> int:
+    """Scoring is about a hundredth of training's work, which matters only on a CPU."""
+    return (15 + (int(_allowed_minutes(cell, on_cpu) / 100) if on_cpu else 0)) * 2 ** (attempt - 1)
 
 
 def memory_mb(cell: Cell, attempt: int) -> int:
