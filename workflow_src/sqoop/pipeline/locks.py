@@ -1,21 +1,41 @@
 """Locks that the system frees when their process dies, however it dies."""
 
+import fcntl
 import itertools
 import logging
 import socket
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from sqoop.errors import SqoopError
 from sqoop.study.layout import RunFolder
 
 log = logging.getLogger(__name__)
 
 
+def require_locks(folder: Path) -> None:
+    """Without flock, filelock fails or leaves marker files, which outlive a killed job."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.is_dir())
+    # A folder that cannot be written is reported by whoever tries next.
+    with suppress(OSError), tempfile.TemporaryFile(dir=existing) as probe:
+        try:
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise SqoopError(
+                f"The file system of {existing.resolve()} has no flock on {socket.gethostname()} "
+                f"({error.strerror}), so two jobs could write one run. Move the results to one "
+                "that has, and leave a symbolic link; or have it mounted with locks (Lustre: "
+                "-o flock)."
+            ) from error
+
+
 def try_lock(path: Path) -> FileLock | None:
     """The lock, now held, or None if another process has it."""
+    require_locks(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:
@@ -26,12 +46,12 @@ def try_lock(path: Path) -> FileLock | None:
 
 
 @contextmanager
-def holding(folder: RunFolder) -> Iterator[None]:
-    """Be the only process at work on a run. A second one waits for the first."""
-    lock = try_lock(folder.lock)
+def locked(path: Path, what: Path) -> Iterator[None]:
+    """Be the only process at work on `what`. A second one waits for the first."""
+    lock = try_lock(path)
     if lock is None:
-        log.info("Another process is working on %s. Waiting for it.", folder.path)
-        lock = FileLock(folder.lock)
+        log.info("Another process is working on %s. Waiting for it.", what)
+        lock = FileLock(path)
         lock.acquire(poll_interval=0.5)
     try:
         yield
@@ -39,12 +59,20 @@ def holding(folder: RunFolder) -> Iterator[None]:
         lock.release()
 
 
-def is_held(folder: RunFolder) -> bool:
-    if not folder.lock.exists():
+def is_locked(path: Path) -> bool:
+    if not path.exists():
         return False
-    if lock := try_lock(folder.lock):
+    if lock := try_lock(path):
         lock.release()
     return lock is None
+
+
+def holding(folder: RunFolder) -> AbstractContextManager[None]:
+    return locked(folder.lock, folder.path)
+
+
+def is_held(folder: RunFolder) -> bool:
+    return is_locked(folder.lock)
 
 
 @contextmanager
