@@ -11,10 +11,8 @@ rule evaluate:
         "../envs/sqoop.yaml"
     threads: plan.threads
     resources:
-        **plan.site.resources(gpu=True),
-        gpu_slots=1,
-        mem_mb=plan.memory_mb,
-        runtime=plan.short_minutes,
+        **plan.run_resources(),
+        runtime=plan.evaluate_minutes,
     params:
         job=plan.command,
     shell:

@@ -6,9 +6,8 @@ rule generate:
     conda:
         "../envs/sqoop.yaml"
     resources:
-        **plan.site.resources(gpu=False),
-        mem_mb=plan.generate_memory_mb,
-        runtime=plan.short_minutes,
+        **plan.generate_resources(),
+        runtime=plan.generate_minutes,
     params:
         job=plan.command,
     shell:

@@ -10,9 +10,7 @@ rule train:
         "../envs/sqoop.yaml"
     threads: plan.threads
     resources:
-        **plan.site.resources(gpu=True),
-        gpu_slots=1,
-        mem_mb=plan.memory_mb,
+        **plan.run_resources(),
         runtime=plan.train_minutes,
     params:
         job=plan.command,

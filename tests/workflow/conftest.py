@@ -1,7 +1,9 @@
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,8 @@ from support import SNAKEMAKE, outcome, wait_for, work, write_study
 class GatedStudy:
     """One run of the gated model in the working folder, and its result when undisturbed."""
 
-    def __init__(self, **sections):
+    def __init__(self, background, **sections):
+        self.background = background
         model = {"class": "gated:Gated", "folder": str(Path(__file__).parent), "fragile": False}
         training = {"steps": 400, "validate_every": 100}
         self.file = write_study(
@@ -32,11 +35,8 @@ class GatedStudy:
     def start(self, *words):
         """Start Snakemake in the background, with training held."""
         Path("hold").touch()
-        command = [*SNAKEMAKE, *map(str, words), "--config", f"study={self.file}"]
-        with Path("snakemake.out").open("a") as out:
-            process = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True)
-        self.processes.append(process)
-        return process
+        self.processes.append(self.background(*words, "--config", f"study={self.file}"))
+        return self.processes[-1]
 
     def held(self, other_than=()):
         """The id of the training process, once it is well under way."""
@@ -57,15 +57,43 @@ class GatedStudy:
 
 
 @pytest.fixture
-def gated(here):
-    made = []
+def background(here):
+    """Start Snakemake as a terminal would, with its output in `snakemake.out`."""
+    processes = []
 
-    def make(**sections):
-        made.append(GatedStudy(**sections))
-        return made[-1]
+    def start(*words):
+        with Path("snakemake.out").open("a") as out:
+            process = subprocess.Popen(
+                [*SNAKEMAKE, *map(str, words)],
+                stdout=out,
+                stderr=out,
+                start_new_session=True,
+                preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
+            )
+        processes.append(process)
+        return process
 
-    yield make
-    for process in (process for study in made for process in study.processes):
+    yield start
+    for process in processes:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+@pytest.fixture
+def gated(background):
+    return partial(GatedStudy, background)
+
+
+@pytest.fixture
+def intercept(here, monkeypatch):
+    """Run a line of shell before a tool, or in place of one that is not installed."""
+
+    def add(tool, line):
+        real, fake = shutil.which(tool), here / "intercepted" / tool
+        fake.parent.mkdir(exist_ok=True)
+        fake.write_text(f'#!/bin/sh\n{line}\nexec "{real}" "$@"\n')
+        fake.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{fake.parent}:{os.environ['PATH']}")
+
+    return add

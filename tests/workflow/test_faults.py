@@ -1,14 +1,24 @@
 """Whatever happens to a local run, it ends with the results of an undisturbed one."""
 
+import errno
+import fcntl
 import os
+import re
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from support import outcome, read_csv, segments, snakemake, sqoop, wait_for
+from sqoop.errors import SqoopError
+from sqoop.pipeline.attempts import attempt
+from sqoop.pipeline.locks import holding
+from sqoop.pipeline.stages import generate
+from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.loading import load_study
+from support import outcome, read_csv, segments, snakemake, sqoop, wait_for, write_study
 
 EAGER = {"execution": {"checkpoint_seconds": 0.3}}
 
@@ -24,6 +34,9 @@ def test_kill_9_of_a_job(gated, capsys):
     assert "is running now" in capsys.readouterr().err
     os.kill(pid, signal.SIGKILL)
     assert first.wait(120) != 0
+    sqoop("status", "--study", study.file)
+    printed = capsys.readouterr().out
+    assert study.run.name in printed.partition("Dead:")[2] and "Failed" not in printed
     second = study.start("--cores", 1)
     study.release()
     study.finish(second)
@@ -105,3 +118,44 @@ def test_a_run_that_keeps_failing_stops_no_other(gated, capsys):
     name, log, last = capsys.readouterr().out.partition("last checkpoint:\n")[2].split("\n")[:3]
     assert name.strip() != study.run.name and last.strip() == "RuntimeError: poisoned"
     assert log.split() == ["log:", f"results/runs/{name.strip()}/train.log"]
+    kept = Path(log.split()[1]).with_name("train.all.log").read_text()
+    assert kept.count("Started on") == kept.count("RuntimeError: poisoned") == 2
+
+
+def test_sigterm_outside_training_ends_a_job_with_a_message():
+    with pytest.raises(SqoopError, match="stopped by SIGTERM"), attempt(), suppress(Exception):
+        signal.raise_signal(signal.SIGTERM)
+
+
+@pytest.mark.parametrize("cause", ["ENOSYS", "ENOLCK"])  # as Lustre and NFS say it
+def test_a_file_system_without_flock_is_refused_up_front(here, cause):
+    if not shutil.which("cc"):
+        pytest.skip("taking flock away needs a C compiler")
+    source = f"#include <errno.h>\nint flock(int f, int o) {{ errno = {cause}; return -1; }}"
+    build = ["cc", "-shared", "-fPIC", "-o", "noflock.so", "-xc", "-"]
+    subprocess.run(build, input=source, text=True, check=True)
+    without = os.environ | {"LD_PRELOAD": str(here / "noflock.so")}
+    output = snakemake("--cores", 1, "--config", f"study={write_study()}", ok=False, env=without)
+    assert "has no flock" in output and "symbolic link" in output
+    assert "Traceback" not in output and "localrule" not in output
+
+
+def test_a_job_refuses_a_node_without_flock(here, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(SqoopError, match="has no flock on"), holding(RunFolder(here / "run")):
+        pass
+
+
+def test_cores_with_jobs_keeps_one_job_a_gpu(background, intercept, monkeypatch):
+    intercept("nvidia-smi", "echo 'GPU 0: A'; echo 'GPU 1: B'; exit")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    Path("slurm").mkdir()
+    Path("slurm/site.yaml").write_text("jobs: 1")  # which is for Slurm alone
+    study = write_study(seeds=3)
+    generate(*load_study(study).datasets.values(), Layout())
+    background("--cores", 3, "--jobs", 3, "--config", f"study={study}")
+    started = wait_for(lambda: re.search(r"Execute (\d) jobs", Path("snakemake.out").read_text()))
+    assert started[1] == "2"

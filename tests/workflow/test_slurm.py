@@ -1,17 +1,27 @@
 """`snakemake --profile slurm` on a real Slurm, judged by what Slurm itself recorded."""
 
+import math
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from sqoop.errors import SqoopError
+from sqoop.pipeline.site import Site
+from sqoop.pipeline.slurm.limits import max_minutes
+from sqoop.pipeline.stages import generate
+from sqoop.study import cost
 from sqoop.study.catalogue import MODELS
-from support import ROOT, SNAKEMAKE, read_csv, segments, snakemake, wait_for
+from sqoop.study.layout import Layout
+from sqoop.study.loading import load_study
+from support import ROOT, outcome, read_csv, segments, snakemake, sqoop, wait_for, write_study
 
 PROFILE = [
     "--profile",
@@ -21,63 +31,101 @@ PROFILE = [
     "--seconds-between-status-checks",
     2,
 ]
+TOOLS = ("slurmctld", "slurmd", "slurmdbd", "mariadbd", "sbatch", "munged", "ip")
 
 
-@pytest.fixture
-def cluster(here, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin")
-    missing = [t for t in ("slurmctld", "slurmd", "sbatch", "munged", "ip") if not shutil.which(t)]
-    if missing:
+@pytest.fixture(scope="module")
+def clusters():
+    """The folder of a Slurm with these options. It starts when it is first asked for."""
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    if missing := [tool for tool in TOOLS if not shutil.which(tool, path=path)]:
         pytest.skip(f"a private Slurm needs {', '.join(missing)}")
     if os.geteuid() or subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
         pytest.skip("a private Slurm needs root and a network namespace")
+    started = {}
+
+    def folder(*options):
+        if options not in started:
+            # Not under tmp_path: the sockets' paths must stay short.
+            made = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm")))
+            command, env = [ROOT / "tests/slurm-cluster", made, *options], {"PATH": path}
+            daemon = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=made, env=env)
+            stack.enter_context(daemon)
+            wait_for(lambda: (made / "ready").exists() or daemon.poll() is not None)
+            assert daemon.poll() is None
+            started[options] = made
+        return started[options]
+
+    with ExitStack() as stack:
+        yield folder
+
+
+@pytest.fixture
+def cluster(clusters, here, monkeypatch, request):
+    folder = clusters(*getattr(request, "param", ()))
     (here / "slurm").mkdir()
     shutil.copy(ROOT / "slurm/config.yaml", "slurm")
-    # Not under tmp_path: the sockets' paths must stay short.
-    with (
-        tempfile.TemporaryDirectory(prefix="slurm") as folder,
-        subprocess.Popen([ROOT / "tests/slurm-cluster", folder], stdin=subprocess.PIPE) as daemon,
-    ):
-        wait_for(lambda: Path(folder, "ready").exists() or daemon.poll() is not None)
-        assert daemon.poll() is None
-        monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
-        yield
+    monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
+    yield folder
+    os.kill(int((folder / "slurmctld.pid").read_text()), signal.SIGCONT)
+    slurm(folder / "bin/scancel", "--user=root")
+    wait_for(lambda: not slurm(folder / "bin/squeue", "--noheader"))
 
 
 def slurm(*words):
     return subprocess.check_output(list(map(str, words)), text=True)
 
 
+def sbatch(*words):
+    return slurm("sbatch", "--parsable", "--output=/dev/null", "--wrap=true", *words).strip()
+
+
+def shown(*job):
+    lines = slurm("scontrol", "--oneliner", "show", "jobs", *job).splitlines()
+    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines]
+
+
 def jobs(rule=""):
-    lines = slurm("scontrol", "--oneliner", "show", "jobs").splitlines()
-    found = [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines]
-    return [job for job in found if job.get("Comment", "").startswith(f"rule_{rule}")]
+    """Those of this test's workflow."""
+    ours = [job for job in shown() if job.get("WorkDir") == str(Path.cwd())]
+    return [job for job in ours if job.get("Comment", "").startswith(f"rule_{rule}")]
+
+
+def gpus(job):
+    return job.get("TresPerJob", job.get("TresPerNode"))
+
+
+def printed(text):
+    return wait_for(lambda: text in Path("snakemake.out").read_text())
+
+
+def ready_to_train(site, **sections):
+    """Snakemake's options for a tiny study whose dataset exists."""
+    Path("slurm/site.yaml").write_text(site)
+    generate(*load_study(write_study(**sections)).datasets.values(), Layout())
+    return [*PROFILE, "--config", "study=tiny.yaml"]
 
 
 def test_every_model_runs_through_slurm(cluster):
-    Path("slurm/site.yaml").write_text("partition: cpu\ngpu_partition: gpu\n")
-    snakemake(*PROFILE, "--config", "study=smoke")
+    site = "{partition: cpu, gpu_partition: gpu, account: lab, gpu_model: a100-80gb}"
+    Path("slurm/site.yaml").write_text(site)
+    snakemake(*PROFILE, "--config", "study=smoke", "execution={allow_cpu: true}")
     assert {row["model"] for row in read_csv("results/smoke/runs.csv")} == set(MODELS)
     asked = Counter(
-        (
-            job["Comment"].split("_")[1],
-            job["Partition"],
-            job.get("TresPerJob", job.get("TresPerNode")),
-            job["TimeLimit"],
-            job["JobState"],
-        )
+        (job["Comment"].split("_")[1], job["Partition"], gpus(job), job["TimeLimit"])
         for job in jobs()
     )
     assert asked == {
-        ("generate", "cpu", None, "00:15:00", "COMPLETED"): 1,
-        ("train", "gpu", "gres:gpu:1", "00:11:00", "COMPLETED"): 13,
-        ("evaluate", "gpu", "gres:gpu:1", "00:15:00", "COMPLETED"): 13,
+        ("generate", "cpu", None, "00:15:00"): 1,
+        ("train", "gpu", "gres:gpu:a100-80gb:1", "00:11:00"): 13,
+        ("evaluate", "gpu", "gres:gpu:a100-80gb:1", "00:15:00"): 13,
     }
+    assert {(job["Account"], job["JobState"]) for job in jobs()} == {("lab", "COMPLETED")}
     assert Counter(job["MinMemoryNode"] for job in jobs("train")) == {"6000M": 12, "8000M": 1}
 
 
 def preempt(job):
-    slurm("sbatch", "--partition=urgent", "--cpus-per-task=3", "--output=/dev/null", "--wrap=true")
+    sbatch("--partition=urgent", "--cpus-per-task=3")
 
 
 def run_out_of_time(job):
@@ -89,34 +137,190 @@ def cancel(job):
 
 
 @pytest.mark.parametrize(
-    ("fault", "ending"), [(preempt, None), (run_out_of_time, "TIMEOUT"), (cancel, "CANCELLED")]
+    ("cluster", "partition", "fault", "ending", "limits"),
+    [
+        (["--no-accounts"], "gpu", preempt, None, ["00:11:00"]),
+        ([], "grace", preempt, None, ["00:11:00"]),
+        ([], "short", run_out_of_time, "TIMEOUT", ["00:09:00", "00:09:00"]),
+        ([], "gpu", cancel, "CANCELLED", ["00:11:00", "00:22:00"]),
+        ([], "cancel", preempt, "PREEMPTED", ["00:11:00", "00:22:00"]),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ([], "gpu", preempt, None, ["00:11:00"]),
+                (["--no-accounts"], "gpu", cancel, "CANCELLED", ["00:11:00", "00:22:00"]),
+            ]
+        ),
+    ],
+    indirect=["cluster"],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else None,
 )
-def test_a_job_that_slurm_ends_resumes_where_it_was(cluster, gated, fault, ending):
-    Path("slurm/site.yaml").write_text("gpu_syntax: gres\n")
-    study = gated()  # no checkpoint is due by the clock, so resuming proves SIGTERM made one
-    process = study.start(*PROFILE)
+def test_a_job_that_slurm_ends_resumes_where_it_was(
+    cluster, gated, partition, fault, ending, limits
+):
+    Path("slurm/site.yaml").write_text(f"gpu_syntax: gres\npartition: {partition}")
+    # No checkpoint is due by the clock, so resuming proves that SIGTERM made one.
+    study = gated(execution={"allow_cpu": True})
+    shutil.copytree("undisturbed/results/data", "results/data")
+    process = study.start(study.folder.trained, *PROFILE)
     first = study.held()
     Path(study.file).write_text("edited: [mid-run")  # the jobs still to come must not read it
-    fault(jobs("train")[0]["JobId"])
+    (before,) = jobs("train")
+    fault(before["JobId"])
     study.held(other_than=[first])
     study.release()
-    study.finish(process)
+    assert process.wait(600) == 0
+    assert sqoop("job", "evaluate", study.run.cell.name, study.run.seed) == 0
+    assert outcome(study.folder.path) == study.expected
     steps = [segment["steps"] for segment in segments(study.folder.path)]
     assert len(steps) == 2 and sum(steps) == 400
+    kept = study.folder.train_log.with_name("train.all.log").read_text()
+    assert kept.index("stopped and saved") < kept.index("resuming at step")
     trains = jobs("train")
     assert {job["TresPerNode"] for job in trains} == {"gres:gpu:1"}
+    assert [job["TimeLimit"] for job in [before, *trains[1:]]] == limits
     if ending is None:
         assert [(job["Restarts"], job["JobState"]) for job in trains] == [("1", "COMPLETED")]
     else:
         assert [job["JobState"] for job in trains] == [ending, "COMPLETED"]
-        assert (trains[1]["TimeLimit"], trains[1]["MinMemoryNode"]) == ("00:22:00", "9000M")
+        assert trains[1]["MinMemoryNode"] == "9000M"
 
 
-def test_paper_size_jobs_are_submitted_from_a_machine_with_no_gpu(cluster):
-    slurm("scontrol", "update", "PartitionName=cpu", "State=DOWN")  # queued, but never started
-    command = [*SNAKEMAKE, "appendix_b", *map(str, PROFILE)]
-    with subprocess.Popen(command) as process:
-        try:
-            assert wait_for(lambda: jobs("generate") or process.poll() is not None) is not True
-        finally:
-            process.kill()
+def test_a_gpu_job_whose_torch_sees_no_gpu_fails_with_the_cause(cluster, capsys):
+    snakemake("--retries", 0, *ready_to_train("partition: gpu"), ok=False)
+    assert [job["JobState"] for job in jobs()] == ["FAILED"]
+    sqoop("status", "--study", "tiny.yaml")
+    failed = capsys.readouterr().out.partition("Failed")[2]
+    assert f"job {jobs()[0]['JobId']} a GPU" in failed and "torch sees none" in failed
+    assert re.search("CUDA build|driver", failed) and not list(Path().glob("**/weights*"))
+
+
+def test_paper_size_jobs_are_submitted_from_a_machine_with_no_gpu(cluster, background, capsys):
+    Path("slurm/site.yaml").write_text(
+        "{partition: stopped, account: lab, gpu_account: vision, gpu_qos: eight-minutes}"
+    )
+    process = background("appendix_b", *PROFILE)
+    assert wait_for(lambda: jobs("generate") or process.poll() is not None) is not True
+    job = jobs("generate")[0]
+    assert (job["Account"], job["QOS"]) == ("lab", "normal")
+    sqoop("status")
+    dataset = job["Comment"].rpartition("wildcards_")[2]
+    assert f"{dataset}  job {job['JobId']}" in capsys.readouterr().out.partition("Queued:")[2]
+
+
+def test_gpu_jobs_ask_as_the_site_says(cluster, background, intercept, monkeypatch, capsys):
+    intercept("nvidia-smi", "echo 'GPU 0: of the login node'; exit")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    site = """{partition: stopped, account: lab, gpu_account: vision, gpu_qos: eight-minutes,
+               gpu_syntax: gres, gpu_model: a100-80gb, jobs: 2}"""
+    words = ready_to_train(site, seeds=3, execution={"threads": 2})
+    background(*words, "--default-resources", "mem_mb_per_cpu=500")
+    wait_for(lambda: len(jobs()) >= 2)
+    assert re.findall(r"Execute (\d) jobs", Path("snakemake.out").read_text()) == ["2"]
+    keys = ("Account", "QOS", "TresPerNode", "TimeLimit", "CPUs/Task", "MinMemoryCPU")
+    asked = {tuple(job[key] for key in keys) for job in jobs()}
+    assert asked == {("vision", "eight-minutes", "gres:gpu:a100-80gb:1", "00:08:00", "2", "3000M")}
+    printed("Slurm allows 8 minutes")
+    wait_for(lambda: {job["Reason"] for job in jobs()} == {"PartitionDown"})
+    sqoop("status", "--study", "tiny.yaml")
+    status = capsys.readouterr().out
+    header, counts = (re.search(rf"^{row} .*", status, re.M)[0] for row in ("output", "all"))
+    table = dict(zip(header.split(), counts.split(), strict=True))
+    assert (table["queued"], table["left"], status.count("PartitionDown")) == ("2", "1", 2)
+
+
+def test_a_study_for_the_cpu_asks_for_no_gpu_and_for_cpu_time(cluster, background):
+    site = "{partition: stopped, gpu_partition: gpu, gpu_account: vision, gpu_model: a100-80gb}"
+    words = ready_to_train(site, execution={"device": "cpu"}, training={"steps": 1_000_000})
+    background(*words)
+    (job,) = wait_for(jobs)
+    assert (job["Partition"], job["Account"], gpus(job)) == ("stopped", "root", None)
+    (cell,) = load_study("tiny.yaml").cells.values()
+    minutes = min(2880, 10 + math.ceil(8 * cost.cpu_seconds(cell) / 60))
+    raw = ["sacct", "-nXP", "--format=TimelimitRaw", f"--jobs={job['JobId']}"]
+    assert int(wait_for(lambda: slurm(*raw))) == minutes != cost.train_minutes(cell, 1)
+
+
+def test_the_time_limit_is_the_longest_that_slurm_starts(cluster):
+    listing = slurm("scontrol", "--oneliner", "show", "partitions")
+    assert max_minutes("", "", "", listing) == max_minutes("short,gpu", "", "", listing) == math.inf
+    within, beyond = [], []
+    for place in [
+        ("short", "", ""),
+        ("capped", "", ""),
+        ("", "students", ""),
+        ("short", "students", "eight-minutes"),
+        ("capped", "lab", "eight-minutes"),
+    ]:
+        flags = [f"{f}{name}" for f, name in zip(("-p", "-A", "-q"), place, strict=True) if name]
+        limit = int(max_minutes(*place, listing))
+        within.append(sbatch(*flags, f"--time={limit}"))
+        beyond.append(sbatch(*flags, f"--time={limit + 1}"))
+    wait_for(lambda: all(shown(job)[0]["JobState"] == "COMPLETED" for job in within))
+    wait_for(lambda: all(re.search("Wall|TimeLimit", shown(job)[0]["Reason"]) for job in beyond))
+
+
+def test_a_submit_limit_and_a_busy_controller_use_up_no_retry(cluster, background, intercept):
+    words = ready_to_train("{partition: stopped, account: lab, qos: one-job}")
+    other = sbatch("--partition=stopped", "--account=lab", "--qos=one-job")
+    controller = int((cluster / "slurmctld.pid").read_text())
+    freed = f"scancel {other}; while squeue -h | grep -q .; do sleep 0.1; done"
+    intercept("sbatch", f"if rm busy 2>/dev/null; then {freed}; kill -STOP {controller}; fi")
+    process = background("--retries", 0, *words)
+    printed("QOSMaxSubmitJobPerUserLimit")
+    Path("busy").touch()
+    printed("Socket timed out")
+    os.kill(controller, signal.SIGCONT)  # it now accepts the job that sbatch gave up on
+    printed("has been submitted")
+    (job,) = jobs()
+    printed(f"SLURM jobid {job['JobId']} ")
+    assert process.poll() is None and "Error" not in Path("snakemake.out").read_text()
+
+
+def test_jobs_are_still_watched_after_status_queries_fail(cluster, background, intercept):
+    for tool in ("sacct", "squeue"):
+        intercept(tool, "if [ -e down ]; then echo >>refused; exit 1; fi")
+    process = background(*ready_to_train("partition: stopped"), "--slurm-status-attempts", 1)
+    printed("has been submitted")
+    Path("refused").touch()
+    Path("down").touch()
+    wait_for(lambda: len(Path("refused").read_text()) >= 2)
+    Path("down").unlink()
+    cancel(jobs()[0]["JobId"])
+    wait_for(lambda: len(jobs()) == 2)
+    assert process.poll() is None
+
+
+def test_a_job_that_slurm_refuses_for_good_fails_at_once(cluster):
+    output = snakemake(*ready_to_train("partition: nowhere"), ok=False)
+    assert "invalid partition specified: nowhere" in output and "Waiting until" not in output
+
+
+@pytest.mark.parametrize(("send", "twice"), [(os.killpg, False), (os.kill, True)])
+def test_ctrl_c_amid_a_status_query_and_submissions_stops_all(
+    cluster, background, intercept, send, twice
+):
+    words = ready_to_train("{partition: stopped, account: lab, qos: one-job}", seeds=4)
+    intercept(
+        "sacct", 'case "$*" in *State*) touch asked; until [ -e go ]; do sleep 0.1; done; esac'
+    )
+    process = background(*words)
+    printed("QOSMaxSubmitJobPerUserLimit")
+    wait_for(Path("asked").exists)
+    send(process.pid, signal.SIGINT)
+    printed("Cancelled the Slurm jobs")
+    if twice:  # the query never ends
+        printed("Terminating processes")
+        send(process.pid, signal.SIGINT)
+    else:
+        Path("go").touch()
+    assert process.wait(300) != 0
+    assert {job["JobState"] for job in jobs()} == {"CANCELLED"}
+    assert not list(Path().glob(".snakemake/locks/*"))
+
+
+def test_a_gpu_model_is_a_name(here):
+    Path("slurm").mkdir()
+    Path("slurm/site.yaml").write_text("gpu_model: a100; rm x")
+    with pytest.raises(SqoopError, match=r"site\.yaml: gpu_model: expected a type"):
+        Site.load()

@@ -1,12 +1,13 @@
 """The machines at hand: local GPUs, and what a Slurm cluster wants to be told."""
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqoop.errors import SqoopError
-from sqoop.study.fields import fields_of, is_null, read_section, setting
+from sqoop.study.fields import fields_of, is_null, read_section, refuse, setting
 from sqoop.study.files import read_yaml
 from sqoop.study.settings import Execution
 
@@ -41,7 +42,15 @@ class Site:
     gpu_model: str = setting("")
     gpu_constraint: str = setting("")
     qos: str = setting("")
+    gpu_account: str = setting("")
+    gpu_qos: str = setting("")
     max_minutes: int = setting(2880, 1)
+    jobs: int = setting(0)  # 0 leaves it to --jobs
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w.+-]*", self.gpu_model, re.ASCII):
+            example = "a type as `sinfo -o %G` shows it, such as a100-80gb"
+            refuse("gpu_model", f"expected {example}, got {self.gpu_model!r}.")
 
     @classmethod
     def load(cls) -> "Site":
@@ -56,14 +65,16 @@ class Site:
     def resources(self, gpu: bool) -> dict[str, str | int]:
         """Only what the site sets, so that the rest can come from any profile's defaults."""
         found: dict[str, str | int] = {
-            "slurm_account": self.account,
+            "slurm_account": (gpu and self.gpu_account) or self.account,
             "slurm_partition": (gpu and self.gpu_partition) or self.partition,
-            "qos": self.qos,
+            "qos": (gpu and self.gpu_qos) or self.qos,
         }
+        # The plugin refuses any other type, such as a100-80gb. The relay puts that in.
+        model = self.gpu_model if re.fullmatch(r"[\w.]+", self.gpu_model) else ""
         if gpu and self.gpu_syntax == "gres":
-            found["gres"] = ":".join(filter(None, ["gpu", self.gpu_model, "1"]))
+            found["gres"] = ":".join(filter(None, ["gpu", model, "1"]))
         elif gpu:
-            found |= {"gpu": 1, "gpu_model": self.gpu_model}
+            found |= {"gpu": 1, "gpu_model": model}
         if gpu:
             found["constraint"] = self.gpu_constraint
         return {key: value for key, value in found.items() if value}

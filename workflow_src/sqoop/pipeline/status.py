@@ -8,56 +8,81 @@ from pathlib import Path
 
 from sqoop.analysis.records import Records, timing
 from sqoop.exhibits.formats import Table
-from sqoop.pipeline.locks import is_held
+from sqoop.pipeline.attempts import died
+from sqoop.pipeline.locks import is_locked
+from sqoop.pipeline.slurm.link import FOLDERS
+from sqoop.pipeline.slurm.queries import Job, jobs_of
 from sqoop.storage import read_json
 from sqoop.study import cost
 from sqoop.study.arithmetic import step_flops
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.layout import Layout, RunFolder, every_attempt
 from sqoop.study.protocol import notice
 from sqoop.study.runs import Cell, Run
+from sqoop.study.settings import DataSettings
 from sqoop.study.speeds import measured_speeds
+
+WORDS = ("done", "running", "queued", "failed", "dead", "left")
 
 
 @dataclass(frozen=True)
 class State:
-    word: str  # done, running, failed or left
-    step: int
+    word: str
+    step: int = 0
     log: Path | None = None
+    job: Job | None = None
 
 
-def run_state(run: Run, folder: RunFolder) -> State:
+def run_state(run: Run, folder: RunFolder, job: Job | None = None) -> State:
     if folder.record.exists():
         return State("done", run.cell.training.steps)
     step = run.cell.training.steps if folder.is_trained else 0
     if not folder.is_trained and folder.progress.exists():
         step = read_json(folder.progress, "progress")["step"]
-    if is_held(folder):
-        return State("running", step)
-    # A job's log outlives it. One with no result beside it belongs to a job that did not finish.
     log = folder.evaluate_log if folder.is_trained else folder.train_log
-    return State("failed", step, log) if log.exists() else State("left", step)
+    return _unfinished(folder.lock, log, job, step)
+
+
+def _dataset_state(data: DataSettings, layout: Layout, job: Job | None) -> State:
+    if layout.dataset_record(data).exists():
+        return State("done")
+    return _unfinished(layout.dataset_lock(data), layout.dataset_log(data), job)
+
+
+def _unfinished(lock: Path, log: Path, job: Job | None, step: int = 0) -> State:
+    if is_locked(lock) or (job and job.state == "RUNNING"):
+        return State("running", step, job=job)
+    if job:
+        return State("queued", step, job=job)
+    if not log.exists():
+        return State("left", step)
+    # A job's log outlives it. One with no result beside it belongs to a job that did not finish.
+    return State("dead" if died(log.read_text(errors="replace")) else "failed", step, log)
 
 
 def status_text(study: Study, layout: Layout) -> str:
     records = Records(study, layout)
     records.check()
-    states = {name: run_state(run, layout.run(run)) for name, run in study.runs.items()}
+    answer = jobs_of(Path()) if FOLDERS.exists() else {}
+    jobs = answer or {}
+    states = {n: run_state(run, layout.run(run), jobs.get(n)) for n, run in study.runs.items()}
+    datasets = {n: _dataset_state(data, layout, jobs.get(n)) for n, data in study.datasets.items()}
 
     def counts(label: str, runs: list[Run]) -> list[str]:
         words = Counter(states[run.name].word for run in runs)
         published = sum(layout.published_run(run).exists() for run in runs)
-        numbers = [len(runs), *(words[w] for w in ("done", "running", "failed", "left")), published]
+        numbers = [len(runs), *(words[w] for w in WORDS), published]
         return [label, *map(str, numbers)]
 
     rows = [counts(name, output.runs) for name, output in study.outputs.items() if output.rows]
-    header = ["output", "runs", "done", "running", "failed", "left", "published"]
+    header = ["output", "runs", *WORDS, "published"]
     blocks = [
         f"{study.name}: {study.title}\n{notice(study)}".strip(),
         Table(header, [*rows, counts("all", list(study.runs.values()))]).text(),
         _cost(records, states),
         records.former_notice,
-        *_problems(records, layout, states),
+        "Slurm did not answer, so queued jobs are not known." if answer is None else "",
+        *_problems(records, layout, datasets | states),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -95,23 +120,16 @@ def _cost(records: Records, states: dict[str, State]) -> str:
 
 def _problems(records: Records, layout: Layout, states: dict[str, State]) -> list[str]:
     study = records.study
-    logs = {name: layout.dataset(data).with_suffix(".log") for name, data in study.datasets.items()}
-    failed = {
-        name: log
-        for name, log in logs.items()
-        if log.exists()
-        and log.stat().st_size
-        and not layout.dataset_record(study.datasets[name]).exists()
-    } | {name: state.log for name, state in states.items() if state.log}
+
+    def entries(word: str) -> list[str]:
+        return [_entry(name, state) for name, state in states.items() if state.word == word]
+
+    resumes = "The same snakemake command goes on from the last checkpoint:"
     lists = {
-        "Running:": [
-            f"{name}  saved at step {state.step:,}"
-            for name, state in states.items()
-            if state.word == "running"
-        ],
-        "Failed or interrupted. The same snakemake command goes on from the last checkpoint:": [
-            f"{name}\n    log: {log}\n    {_last_line(log)}" for name, log in failed.items()
-        ],
+        "Running:": entries("running"),
+        "Queued:": entries("queued"),
+        f"Failed or interrupted. {resumes}": entries("failed"),
+        f"Dead: killed outright, out of memory or on a lost node. {resumes}": entries("dead"),
         "Being rerun. The earlier record shows until there is a new one:": [
             name
             for name, run in study.runs.items()
@@ -127,9 +145,17 @@ def _problems(records: Records, layout: Layout, states: dict[str, State]) -> lis
             f"{name}\n    {command}" for name, command in records.older_code.items()
         ],
     }
-    return ["\n  ".join([title, *entries]) for title, entries in lists.items() if entries]
+    return ["\n  ".join([title, *found]) for title, found in lists.items() if found]
 
 
-def _last_line(log: Path) -> str:
-    lines = log.read_text(errors="replace").strip().splitlines()
-    return lines[-1] if lines else "(empty: the job was killed, or the disk is full)"
+def _entry(name: str, state: State) -> str:
+    if state.log:
+        lines = state.log.read_text(errors="replace").strip().splitlines()
+        last = lines[-1] if lines else "(empty: the job did not start, or the disk is full)"
+        kept = every_attempt(state.log)
+        more = f"\n    every attempt: {kept}" if kept.exists() else ""
+        return f"{name}\n    log: {state.log}\n    {last}{more}"
+    words = [name, f"saved at step {state.step:,}" if state.step else ""]
+    if state.job:
+        words += [f"job {state.job.id}", "" if state.job.reason == "None" else state.job.reason]
+    return "  ".join(filter(None, words))

@@ -11,6 +11,11 @@ from sqoop.study.settings import DataSettings
 RESERVED = ("data", "runs", "published")  # folders of results/ that no study may be named after
 
 
+def every_attempt(log: Path) -> Path:
+    """The file that keeps what each attempt at a job wrote to `log`."""
+    return log.with_suffix(".all.log")
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -62,6 +67,12 @@ class Layout:
 
     def dataset_record(self, settings: DataSettings) -> Path:
         return self.dataset(settings).with_suffix(".json")
+
+    def dataset_log(self, settings: DataSettings) -> Path:
+        return self.dataset(settings).with_suffix(".log")
+
+    def dataset_lock(self, settings: DataSettings) -> Path:
+        return self.root / ".locks" / settings.name
 
     def cell(self, cell: Cell) -> Path:
         return self.root / "runs" / cell.name

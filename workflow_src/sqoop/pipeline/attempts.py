@@ -1,0 +1,57 @@
+"""One attempt at a job: what its log says of how it began and ended."""
+
+import logging
+import re
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from sqoop.errors import SqoopError
+from sqoop.pipeline.slurm import node
+from sqoop.study.layout import every_attempt
+
+log = logging.getLogger("sqoop")
+
+
+class _Terminated(BaseException):
+    """No `except Exception` may take this for a failure to work around."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
+@contextmanager
+def attempt() -> Iterator[None]:
+    """Keep this attempt's log, and end with a word in it even on SIGTERM."""
+    _keep_log()
+    job = f", as Slurm job {node.job_id()}" if node.job_id() else ""
+    log.info("Started on %s%s.", socket.gethostname(), job)
+    earlier = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    except (_Terminated, SqoopError) as error:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # being requeued brings another
+        node.requeue_if_preempted()
+        if isinstance(error, SqoopError):
+            raise
+        raise SqoopError("The job was stopped by SIGTERM. Nothing saved was lost.") from None
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _keep_log() -> None:
+    """Snakemake deletes a job's log before each attempt, so a second file gets it all too."""
+    for handler in list(log.handlers):
+        if isinstance(handler, logging.FileHandler):
+            kept = logging.FileHandler(every_attempt(Path(handler.baseFilename)), encoding="utf-8")
+            kept.setFormatter(handler.formatter)
+            log.addHandler(kept)
+
+
+def died(text: str) -> bool:
+    """Whether the log of an attempt that gave no result breaks off without saying why."""
+    return bool(text) and not re.search(r"^\S+ \S+ (Unexpected e|E)rror:", text, re.MULTILINE)

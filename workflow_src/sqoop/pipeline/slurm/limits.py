@@ -1,0 +1,57 @@
+"""The longest job that Slurm will start. It accepts a longer one, and leaves it pending."""
+
+import getpass
+import math
+import re
+
+from sqoop.pipeline.slurm.queries import table
+
+Row = dict[str, str]
+
+
+def max_minutes(partitions: str, account: str, qos: str, listing: str) -> float:
+    """Empty names stand for the defaults. `listing` is what `scontrol` shows of the partitions."""
+    found = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in listing.splitlines()]
+    chosen = [
+        partition
+        for partition in found
+        if partition.get("PartitionName") in partitions.split(",")
+        or (not partitions and partition.get("Default") == "YES")
+    ]
+    user = getpass.getuser()
+    if not account:
+        users = _accounts("User,DefaultAccount", "user", user)
+        account = users[0]["DefaultAccount"] if users else ""
+    columns = "Partition,MaxWall,DefaultQOS,QOS"
+    associations = _accounts(columns, "association", f"user={user}", f"account={account}")
+    every_qos = {row["Name"]: row for row in _accounts("Name,MaxWall,Flags", "qos")}
+    return max((_limit(p, associations, every_qos, qos) for p in chosen), default=math.inf)
+
+
+def _limit(partition: Row, associations: list[Row], every_qos: dict[str, Row], qos: str) -> float:
+    """Of the limits in the accounts, Slurm takes the first that is set, and not the least."""
+    own = [row for row in associations if row["Partition"] in (partition["PartitionName"], "")]
+    association = max(own, key=lambda row: row["Partition"], default={})
+    allowed = association.get("QOS", "")
+    name = qos or association.get("DefaultQOS") or ("normal" if "," in allowed else allowed)
+    of_job, of_partition = every_qos.get(name, {}), every_qos.get(partition.get("QoS", ""), {})
+    flags = of_job.get("Flags", "")
+    order = [of_job, of_partition] if "OverPartQOS" in flags else [of_partition, of_job]
+    wall = next((row["MaxWall"] for row in [*order, association] if row.get("MaxWall")), "")
+    ceiling = "" if "PartitionTimeLimit" in flags else partition.get("MaxTime", "")
+    return min(_minutes(wall), _minutes(ceiling))
+
+
+def _accounts(columns: str, *what: str) -> list[Row]:
+    """Nothing, on a cluster that keeps no accounts."""
+    names = columns.split(",")
+    words = ["--noheader", "--parsable2", "show", *what, f"format={columns}"]
+    return [dict(zip(names, r, strict=True)) for r in table(len(names), "sacctmgr", *words) or []]
+
+
+def _minutes(text: str) -> float:
+    match = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", text)
+    if not match:
+        return math.inf
+    days, hours, minutes = (int(number or 0) for number in match.groups())
+    return (days * 24 + hours) * 60 + minutes or math.inf

@@ -1,0 +1,116 @@
+"""Slurm's commands as the plugin needs them to behave.
+
+It takes any failed submission for a failed job, forgets every job when one status query fails,
+knows no "CANCELLED by 1000", and asks for time that Slurm will never grant.
+"""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from subprocess import CompletedProcess
+
+from sqoop.pipeline.slurm import limits, queries
+from sqoop.pipeline.slurm.link import Link
+
+_NO_ANSWER = "timed out|Unable to contact|Zero Bytes|receive failure|Connection re|standby mode"
+_PASSING = re.compile(f".*(?:{_NO_ANSWER}|temporarily|SubmitJob).*")
+_STATUS_FORMATS = {"--format=JobIdRaw,State", "--format=%i|%T"}
+
+
+def main(tool: str, words: list[str]) -> int:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    link = Link.take()
+    if _STATUS_FORMATS & set(words) and (name := _option(words, "--name")):
+        for job, state in queries.states(name).items():
+            print(f"{job}|{state}")
+        return 0
+    if tool == "sbatch" and _option(words, "--comment").startswith("rule_"):
+        done = _submit(link, words)
+    elif tool == "sinfo":
+        done = _patiently(link, lambda: _run(tool, *words))
+    else:
+        os.execvp(tool, [tool, *words])
+    print(done.stdout, end="")
+    print(done.stderr, end="", file=sys.stderr)
+    return done.returncode
+
+
+def _submit(link: Link, words: list[str]) -> CompletedProcess[str]:
+    name, comment = _option(words, "--job-name"), _option(words, "--comment")
+    link.write("name", name)
+    script = sys.stdin.read() if words[-1] == "/dev/stdin" else ""
+    # A requeued job would overwrite its own output.
+    command = ["sbatch", "--open-mode=append", *_with_gpu_model(link, _in_time(link, words))]
+    unanswered = False
+
+    def attempt() -> CompletedProcess[str]:
+        nonlocal unanswered
+        # A busy controller still accepts a job whose sender has given up, maybe a moment later.
+        for pause in (0, 3) if unanswered else ():
+            time.sleep(pause)
+            jobs = queries.live_jobs(f"--name={name}")
+            if jobs is None:
+                return CompletedProcess(command, 1, "", "Unable to contact the controller")
+            if accepted := [job.id for job in jobs if job.comment == comment]:
+                return CompletedProcess(command, 0, f"{accepted[0]}\n", "")
+        done = _run(*command, script=script)
+        unanswered = bool(re.search(_NO_ANSWER, done.stderr))
+        return done
+
+    return _patiently(link, attempt)
+
+
+def _in_time(link: Link, words: list[str]) -> list[str]:
+    asked = _option(words, "-t")
+    if not asked.isdecimal() or "--clusters" in words:
+        return words
+    place = [_option(words, flag) for flag in ("-p", "-A", "--qos")]
+    note = f"limit-{'|'.join(place).encode().hex()[:200]}"
+    if not link.read(note):
+        shown = _patiently(link, lambda: _run("scontrol", "-a", "-o", "show", "partitions"))
+        link.write(note, str(limits.max_minutes(place[0], place[1], place[2], shown.stdout)))
+    limit = float(link.read(note))
+    if int(asked) <= limit:
+        return words
+    link.write("news", f"Slurm allows {limit:.0f} minutes there, so longer jobs ask for that.")
+    at = words.index("-t") + 1
+    return [*words[:at], f"{limit:.0f}", *words[at + 1 :]]
+
+
+def _with_gpu_model(link: Link, words: list[str]) -> list[str]:
+    model = link.gpu_model
+    typed = {"--gpus=1": f"--gpus={model}:1", "--gres=gpu:1": f"--gres=gpu:{model}:1"}
+    return [typed.get(word, word) for word in words] if model else words
+
+
+def _patiently(link: Link, attempt: Callable[[], CompletedProcess[str]]) -> CompletedProcess[str]:
+    """Try until Slurm gives an answer that waiting would not change."""
+    pause = 1
+    while not link.is_stopped:
+        done = attempt()
+        if not done.returncode or not (cause := _PASSING.search(done.stderr)):
+            return done
+        link.write("news", f"Waiting until Slurm takes more jobs. It says: {cause[0]}")
+        for _ in range(pause):
+            time.sleep(0 if link.is_stopped else 1)
+        pause = min(2 * pause, 30)
+    sys.exit("The workflow was stopped.")
+
+
+def _run(*command: str, script: str = "") -> CompletedProcess[str]:
+    return subprocess.run(command, input=script, capture_output=True, text=True, errors="replace")
+
+
+def _option(words: list[str], flag: str) -> str:
+    """The value of the last `flag VALUE` or `flag=VALUE`."""
+    found = ""
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if word == flag:
+            found = following
+        elif word.startswith(f"{flag}="):
+            found = word.removeprefix(f"{flag}=")
+    return found

@@ -1,0 +1,61 @@
+"""Snakemake's end of the relay: pass on its news, and leave no job behind after Ctrl-C."""
+
+import atexit
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+
+from sqoop.pipeline.slurm.link import FOLDERS, Link
+from sqoop.pipeline.slurm.queries import ask
+
+
+def supervise(gpu_model: str, tell: Callable[[str], None]) -> None:
+    """Has no effect until the plugin calls Slurm, and so none on a local run."""
+    if not shutil.which("sbatch"):
+        return
+    link = Link(str(FOLDERS.absolute() / uuid.uuid4().hex), os.getpid(), gpu_model)
+    link.export(sys.executable)
+    threading.Thread(target=_pass_on_news, args=(link, tell), daemon=True).start()
+    interrupted = threading.Event()
+
+    # The plugin cancels neither the jobs that it is asking about nor those that it is submitting.
+    def interrupt(*_: object) -> None:
+        if not interrupted.is_set() and link.read("name"):
+            interrupted.set()
+            with suppress(OSError):
+                link.write("stopped", "yes")
+            if _cancel(link):
+                # Not logged: the signal may have come in the middle of logging.
+                os.write(2, b"Cancelled the Slurm jobs. Ctrl-C again ends Snakemake at once.\n")
+        raise KeyboardInterrupt
+
+    def leave() -> None:
+        if interrupted.is_set() and not _cancel(link):  # again, for a job that was on its way
+            command = f"scancel --name={link.read('name')}"
+            print(f"Slurm did not answer, so jobs may live on. Run: {command}", file=sys.stderr)
+        shutil.rmtree(link.folder, ignore_errors=True)
+
+    atexit.register(leave)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+
+
+def _cancel(link: Link) -> bool:
+    name = link.read("name")
+    return bool(name) and ask("scancel", f"--user={os.getuid()}", f"--name={name}") is not None
+
+
+def _pass_on_news(link: Link, tell: Callable[[str], None]) -> None:
+    told = {""}
+    while True:
+        time.sleep(1)
+        if (news := link.read("news")) not in told:
+            told.add(news)
+            tell(news)
