@@ -4,16 +4,16 @@ channels:
 dependencies:
   - python>=3.11
   - filelock>=3.13
-  - h5py>=3.10
+  - h5py>=3.11
   - jinja2>=3.1
-  - matplotlib-base>=3.8
-  - numpy>=1.26
-  - pandas>=2.1
+  - matplotlib-base>=3.8.4
+  - numpy>=2.4.5
+  - pandas>=2.3.3
   - pillow>=10.1
   - psutil>=5.9.4
   - pytorch>=2.11
-  - pyyaml>=6
+  - pyyaml>=6.0.3
   - safetensors>=0.4
-  - scipy>=1.11
-  - statsmodels>=0.14
+  - scipy>=1.15
+  - statsmodels>=0.14.6
   - tqdm>=4.66

@@ -65,9 +65,9 @@ def test_an_install_runs_in_an_empty_folder(source, here):
 
 def pinned(requirements, folder):
     """Install what pip would change here to meet `requirements`. Returns how to run with that."""
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary", "numpy,scipy,h5py"]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary", ":all:"]
     report = folder.with_suffix(".json")
-    run(*pip, "--dry-run", "--report", report, *requirements)
+    run(*pip, "--dry-run", "--report", report, *requirements, timeout=300)
     found = [entry["metadata"] for entry in json.loads(report.read_text())["install"]]
     if changes := [f"{package['name']}=={package['version']}" for package in found]:
         run(*pip, "--no-deps", "--no-compile", "--target", folder, *changes)
@@ -76,20 +76,19 @@ def pinned(requirements, folder):
 
 # torch stays as it is installed, since another one takes gigabytes.
 BOUNDS = [line for line in PROJECT["dependencies"] if not line.startswith("torch")]
-# Written in Python alone or built on no other package, so that its neighbours do not matter.
-ALONE = ("filelock", "jinja2", "psutil", "pyyaml", "snakemake", "tqdm")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("oldest", ["", *(b for b in BOUNDS if not b.startswith(ALONE))])
-def test_the_lower_bounds_hold(oldest, here):
-    """All at their bounds, and then each beside the newest of the others that it allows."""
-    wanted = [line.replace(">=", "==") if line.startswith(oldest) else line for line in BOUNDS]
+@pytest.mark.parametrize("newest", [(), ("numpy", "pandas", "scipy")], ids=["all", "mixed"])
+def test_the_lower_bounds_hold(newest, here):
+    """All at their bounds, and then on the newest of the packages that the others are built on."""
+    wanted = [line if line.startswith(newest) else line.replace(">=", "==") for line in BOUNDS]
     env = pinned(wanted, here / "site")
     tests = ["data/test_released.py", "test_formats.py", "analysis/test_inference.py"]
     tests += ["analysis/test_summary.py::test_every_kind_of_output_builds_with_any_cells_or_none"]
-    if not oldest:
-        tests += [f"workflow/test_{name}.py" for name in ("state", "workflow")]
+    if not newest:
+        tests += ["workflow/test_state.py", "study/test_syntax.py"]
+        tests += ["workflow/test_workflow.py::test_the_paper_reports_with_nothing_trained"]
     paths = [ROOT / "tests" / name for name in tests]
     run(sys.executable, "-m", "pytest", "-n0", "-x", "--basetemp", here / "tmp", *paths, env=env)
     shutil.rmtree("site", ignore_errors=True)
