@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(workflow.basedir, "workflow_src")))
 from sqoop.errors import SqoopError
 from sqoop.pipeline.launch import read_overrides
 from sqoop.pipeline.plan import Plan
-from sqoop.pipeline.preflight import checked_study
+from sqoop.pipeline.preflight import check_installation, checked_study
 from sqoop.pipeline.study_plan import StudyPlan
 
 
@@ -32,6 +32,7 @@ def assume(markers):
 
 
 with plain_errors():
+    check_installation()
     uses_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
     if workflow.is_main_process:
         typed = workflow.config_settings

@@ -1,6 +1,7 @@
 import pytest
 
 from sqoop.errors import SqoopError
+from sqoop.pipeline import preflight
 from sqoop.pipeline.preflight import checked_study
 from sqoop.pipeline.site import Site
 from sqoop.study.files import parse_assignments
@@ -97,6 +98,13 @@ def test_a_bad_file_is_named(here, content, message):
 def test_a_study_cannot_take_the_folder_of_the_runs(here):
     with pytest.raises(SqoopError, match="results/runs is taken"):
         load_study(write_study("runs.yaml"))
+
+
+def test_a_checkout_in_a_folder_with_braces_is_refused(here, monkeypatch):
+    preflight.check_installation()
+    monkeypatch.setattr(preflight, "HOME", here / "{copy}")
+    with pytest.raises(SqoopError, match=r"\{copy\}: .*Rename the folder"):
+        preflight.check_installation()
 
 
 def test_snakemake_prints_one_plain_message_and_starts_nothing(here):

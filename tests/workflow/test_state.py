@@ -116,10 +116,12 @@ def test_a_dataset_is_made_again_when_its_record_went_with_it(results):
 def test_the_files_of_a_dropped_figure_go_and_the_users_own_stay(outputs, results):
     (results / "tiny/tables/extra.tex").unlink()
     own = [results / "tiny/figures/mine.png", results / "tiny/tables/mine.tex"]
-    for path in own:
+    log = results / "tiny/logs/plot-extra.log"
+    log.parent.mkdir()
+    for path in [*own, log]:
         path.touch()
     folder = summarise(write_study(outputs=outputs))
-    assert {*results.glob("tiny/[ft]*/*")} == {*folder.exhibits(), *own}
+    assert {*results.glob("tiny/[ft]*/*")} == {*folder.exhibits(), *own} and not log.exists()
 
 
 def test_two_study_files_cannot_share_a_folder(results, capsys):

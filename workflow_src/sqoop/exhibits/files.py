@@ -96,11 +96,11 @@ class StudyFolder:
         earlier, outputs = self._earlier(), self.study.outputs
         for name in {*outputs, *(earlier.outputs if earlier else ())}:
             if name not in outputs:
-                remove(
-                    [*(self.table(name, s) for s in TABLE_FORMATS), self.log(f"aggregate-{name}")]
-                )
+                remove(self.table(name, suffix) for suffix in TABLE_FORMATS)
+                remove(self.path.glob(f"logs/aggregate-{name}.*log"))
             if name not in outputs or not outputs[name].has_figure:
-                remove([*(self.figure(name, s) for s in FIGURE_FORMATS), self.log(f"plot-{name}")])
+                remove(self.figure(name, suffix) for suffix in FIGURE_FORMATS)
+                remove(self.path.glob(f"logs/plot-{name}.*log"))
         write_atomically(self.snapshot, text)
 
     def checksum(self, snapshot: str) -> str:

@@ -1,5 +1,6 @@
 """The checks of a study that need more than its settings. They run before any job starts."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
@@ -9,11 +10,20 @@ from typing import Any
 from sqoop.data.dataset import Dataset
 from sqoop.data.placement import check_room
 from sqoop.data.sources import check_split
+from sqoop.home import HOME
 from sqoop.study.fields import refuse
 from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
 from sqoop.study.settings import RELATIONS, DataSettings
 from sqoop.study.source import module_file
+
+
+def check_installation() -> None:
+    for path in (str(HOME), sys.executable):
+        if "{" in path or "}" in path:
+            refuse(
+                path, "Snakemake takes braces in its own paths for wildcards. Rename the folder."
+            )
 
 
 def checked_study(
