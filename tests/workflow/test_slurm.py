@@ -239,6 +239,9 @@ def test_a_study_for_the_cpu_asks_for_no_gpu_and_for_cpu_time(cluster, backgroun
     minutes = min(2880, 10 + math.ceil(8 * cost.cpu_seconds(cell) / 60))
     raw = ["sacct", "-nXP", "--format=TimelimitRaw", f"--jobs={job['JobId']}"]
     assert int(wait_for(lambda: slurm(*raw))) == minutes != cost.train_minutes(cell, 1)
+    slurm("scontrol", "update", f"JobId={job['JobId']}", "Partition=cpu")
+    kept = "results/runs/*/*/train.all.log"
+    wait_for(lambda: any(" step on " in log.read_text() for log in Path().glob(kept)))
 
 
 def test_the_time_limit_is_the_longest_that_slurm_starts(cluster):
@@ -269,12 +272,21 @@ def test_a_submit_limit_and_a_busy_controller_use_up_no_retry(cluster, backgroun
     process = background("--retries", 0, *words)
     printed("QOSMaxSubmitJobPerUserLimit")
     Path("busy").touch()
-    printed("Socket timed out")
+    wait_for(lambda: re.search("timed out|Unable to contact", Path("snakemake.out").read_text()))
     os.kill(controller, signal.SIGCONT)  # it now accepts the job that sbatch gave up on
     printed("has been submitted")
     (job,) = jobs()
     printed(f"SLURM jobid {job['JobId']} ")
     assert process.poll() is None and "Error" not in Path("snakemake.out").read_text()
+
+
+def test_the_default_partition_is_waited_for(cluster, background, intercept):
+    silence = "echo 'Unable to contact slurm controller (connect failure)' >&2; exit 1"
+    intercept("sinfo", f"if [ ! -e up ]; then {silence}; fi")
+    background("--retries", 0, *ready_to_train("account: lab"))
+    printed("Waiting until Slurm")
+    Path("up").touch()
+    assert [job["Partition"] for job in wait_for(jobs)] == ["cpu"]
 
 
 def test_jobs_are_still_watched_after_status_queries_fail(cluster, background, intercept):
