@@ -36,13 +36,14 @@ def checked_study(
     for data in datasets:
         if data.source:
             check_split(data, _source_rhs(data))
-    own = {repr(cell.model): cell for cell in study.cells.values() if cell.model.own_class}
+    own = {repr([c.model, c.input_shape]): c for c in study.cells.values() if c.model.own_class}
     for cell in own.values():
         model = cell.model
         if find_spec("torch"):  # with conda, only the jobs' environment need have it
             from sqoop.models import check_model
 
-            check_model(model, cell.data.symbols + len(RELATIONS), cell.data.image_size)
+            channels, side = cell.input_shape
+            check_model(model, cell.data.symbols + len(RELATIONS), side, channels)
         elif not module_file(model.target.partition(":")[0], model.folder):
             refuse(f"models.{model.name}.class", "its module is not beside the study file.")
     return study

@@ -7,11 +7,12 @@ from typing import Any
 
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS
-from sqoop.study.cells import INHERIT, own_value
+from sqoop.study.cells import own_value
 from sqoop.study.fields import fields_of, mapping, read_section, refuse
 from sqoop.study.files import merge, user_path
 from sqoop.study.runs import Cell, ModelSettings
-from sqoop.study.settings import DataSettings, TrainingSettings
+from sqoop.study.settings import DataSettings
+from sqoop.study.training_section import read_training, resolve_training
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,8 @@ class Asked:
         model, fix = cell.model, "Drop the --set."
         given = mapping(self.for_model(model)["models"], "models").get(model.name)
         options = mapping(given, model.name)
-        training = mapping(options.pop("training", None), "training")
-        training = {key: value for key, value in training.items() if value != INHERIT}
-        wanted = read_section(training, fields_of(TrainingSettings), "training")
+        training = read_training(options.pop("training", None), "training")
+        wanted = vars(resolve_training(cell.training, training, cell.data.rhs))
         _require(wanted, vars(cell.training), "training.", cause, fix)
         if model.own_class:
             wanted = {k: own_value(v, k) for k, v in options.items() if k in model.options}

@@ -26,15 +26,12 @@ from sqoop.study.fields import (
     refuse,
 )
 from sqoop.study.runs import Cell, ModelSettings
-from sqoop.study.settings import DataSettings, TrainingSettings
+from sqoop.study.settings import DataSettings
 from sqoop.study.sources import content_digest
+from sqoop.study.training_section import read_training, resolve_training
 
 OWN = "own"  # in a list of models: all those that the study itself defines
-INHERIT = (
-    "inherit"  # in a model's `training`: the study-wide value, whatever the extended study set
-)
 _ANY_OPTION = {key: field for spec in MODELS.values() for key, field in spec.options.items()}
-_TRAINING = fields_of(TrainingSettings)
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class CellFactory:
     def __init__(self, raw: Json) -> None:
         data_fields = fields_of(DataSettings) | {"source": Field("")}
         self.data = DataSettings(**read_section(raw.get("data"), data_fields, "data"))
-        self.training = read_section(raw.get("training"), _TRAINING, "training")
+        self.training = read_training(raw.get("training"), "training")
         shared = read_section(raw.get("every_model"), _ANY_OPTION, "every_model")
         sections = mapping(raw.get("models"), "models")
         self.models: dict[str, tuple[ModelSettings, Json]] = {}
@@ -78,9 +75,10 @@ class CellFactory:
             options = read_section(options, MODELS[name].options, f"variants.{variant}")
         model = replace(model, options=model.options | options)
         data = self._dataset(rhs, f"{path}.rhs")
-        model.check(data.image_size)
         changes = self.training | training | change.training
-        return Cell(data, model, replace(model.default_training, **changes))
+        cell = Cell(data, model, resolve_training(model.default_training, changes, rhs))
+        model.check(cell.input_shape[1])
+        return cell
 
     def _dataset(self, rhs: int, path: str) -> DataSettings:
         if rhs not in self._datasets:
@@ -93,7 +91,7 @@ class CellFactory:
 def _read_variant(raw: object, options: Json, path: str) -> Variant:
     """Its values are checked when it meets a model, since their types are the model's."""
     section = mapping(raw, path)
-    training = read_section(section.pop("training", None), _TRAINING, f"{path}.training")
+    training = read_training(section.pop("training", None), f"{path}.training")
     if any(key not in options for key in section):
         mapping(section, path, [*options, "training"])
     return Variant(section, training)
@@ -111,9 +109,7 @@ def _identify(data: DataSettings) -> DataSettings:
 def _read_model(name: str, raw: object, shared: Json) -> tuple[ModelSettings, Json]:
     path = f"models.{name}"
     section = mapping(raw, path)
-    given = mapping(section.pop("training", None), f"{path}.training", _TRAINING)
-    own = {key: value for key, value in given.items() if value != INHERIT}
-    training = read_section(own, _TRAINING, f"{path}.training")
+    training = read_training(section.pop("training", None), f"{path}.training")
     if name not in MODELS:
         return _read_own_model(name, section, path), training
     spec = MODELS[name]

@@ -62,7 +62,7 @@ class ModelSettings:
         if pools and max(pools) > layers:
             refuse(f"{path}.stem_pools", f"names layer {max(pools)}, but stem_layers is {layers}.")
         if image_size >> len(pools) < 1:
-            refuse(f"{path}.stem_pools", f"pools a {image_size} px picture away. Pool less often.")
+            refuse(f"{path}.stem_pools", f"pools a side of {image_size} away. Pool less often.")
         if options.get("encoder", "").startswith("bi") and options["encoder_width"] % 2:
             refuse(f"{path}.encoder_width", "must be even for a two-way encoder.")
         if options.get("dim", 0) % 2:
