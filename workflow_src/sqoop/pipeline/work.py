@@ -12,7 +12,7 @@ from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.pipeline import stages
 from sqoop.pipeline.archive import Archive
 from sqoop.pipeline.jobs import guard_cpu
-from sqoop.pipeline.locks import is_held
+from sqoop.pipeline.locks import is_held, require_locks
 from sqoop.storage import read_json
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout, RunFolder
@@ -38,6 +38,7 @@ def work(
     when that lets them finish."""
     deadline = time.monotonic() + seconds - min(_RESERVE_SECONDS, seconds / 10)
     archive = Archive(path, layout)
+    require_locks(layout.root)
     unpublished = [run for run in work_order(study) if not layout.published_run(run).exists()]
     archived = archive.runs(unpublished)
     left = [run for run in unpublished if run.name not in archived]

@@ -16,6 +16,7 @@ from sqoop.training.step import PLAIN, Mode, Stepper
 
 log = logging.getLogger(__name__)
 
+LEAN_FROM = 2**15  # pixels in a batch; with fewer, a CPU's bookkeeping costs more than it saves
 CHECK_EXAMPLES = 16
 CHECK_STEPS = 5  # the known way to get NaN weights from a compiled step takes four
 
@@ -35,8 +36,8 @@ class DisagreementError(Exception):
     """The fast step does not compute what the plain one does."""
 
 
-def fast_modes(device: torch.device, execution: Execution) -> list[Mode]:
-    """The modes to try before the plain one, fastest first."""
+def fast_modes(device: torch.device, execution: Execution, tiny: bool = False) -> list[Mode]:
+    """The modes to try before the plain one, fastest first. `tiny`: a batch has few pixels."""
     if execution.path == "plain":
         return []
     bf16 = execution.precision == "bf16" or (execution.precision, device.type) == ("auto", "cuda")
@@ -49,7 +50,9 @@ def fast_modes(device: torch.device, execution: Execution) -> list[Mode]:
             "This CPU has no bf16 arithmetic of its own, so execution.precision: bf16 is emulated, "
             "and far slower than fp32. Remove that setting here."
         )
-    return [replace(compiled, lean=True), compiled] if execution.path == "fast" else [lean]
+    if execution.path == "fast":
+        return [replace(compiled, lean=True), compiled]
+    return [lean] if bf16 or not tiny else []
 
 
 def fast_stepper(

@@ -23,7 +23,14 @@ from sqoop.training import machine
 from sqoop.training.batches import BatchOrder
 from sqoop.training.checkpoint import SELECTIONS, History, load_checkpoint, save_checkpoint
 from sqoop.training.evaluation import Scorer, finite
-from sqoop.training.fast import CHECK_EXAMPLES, CHECK_STEPS, all_finite, fast_modes, fast_stepper
+from sqoop.training.fast import (
+    CHECK_EXAMPLES,
+    CHECK_STEPS,
+    LEAN_FROM,
+    all_finite,
+    fast_modes,
+    fast_stepper,
+)
 from sqoop.training.progress import Progress
 from sqoop.training.step import PLAIN, WINDOW, Mode, Stepper
 
@@ -31,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 def build_stepper(
-    run: Run, dataset: Dataset, device: torch.device, execution: Execution
+    run: Run, dataset: Dataset, device: torch.device, execution: Execution, check: bool = True
 ) -> Stepper:
     """The run's freshly initialised model, ready to step in the fastest mode allowed."""
     cell, size = run.cell, dataset.settings.image_size
@@ -45,9 +52,10 @@ def build_stepper(
         settings = replace(cell.training, batch_size=batch_size)
         return Stepper(model, rows, atlas, size, settings, mode)
 
-    modes = fast_modes(device, execution)
-    if not modes:
-        return build(model, PLAIN)
+    tiny = cell.training.input == "pixels" and cell.training.batch_size * size**2 < LEAN_FROM
+    modes = fast_modes(device, execution, tiny)
+    if not modes or not check:
+        return build(model, [*modes, PLAIN][0])
     batches = BatchOrder(len(rows), cell.training.batch_size, run.seed).batches(0, CHECK_STEPS)
     shape = (cell.model, cell.training.batch_size, channels, size, atlas.shape, rows.shape[1])
     if any(mode.compiled or mode.graphed for mode in modes):
