@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from sqoop.fast import classifier, mac, modules, nmn, norm, patches, relnet, windows
+from sqoop.fast import classifier, mac, modules, nmn, norm, patches, relnet, windows, words
 from sqoop.models.attention import AttentionNmn
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
 from sqoop.models.mac import Mac
@@ -33,7 +33,7 @@ EAGER: Swaps = ANYWHERE | {
     Stem: patches.DistinctStem,
     BatchNorm: norm.RowBatchNorm,
     PoolingClassifier: classifier.SparseClassifier,
-    Residual: modules.WordResidual,
+    Residual: words.WordResidual,
     Mac: mac.FusedMac,
 }
 

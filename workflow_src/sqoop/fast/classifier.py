@@ -95,6 +95,6 @@ class _Peaks(torch.autograd.Function):
         cells, weight, winners = ctx.saved_tensors  # the winners are [channel, example]
         rows, shares = cells.detach().flatten(0, 1), of_peaks.T.contiguous()
         winners = winners.contiguous()
-        of_cells = spread_rows(weight.detach(), winners.numpy(), len(rows), shares)
+        (of_cells,) = spread_rows(weight.detach(), winners.numpy(), len(rows), shares)
         of_weight = functional.embedding_bag(winners, rows, mode="sum", per_sample_weights=shares)
         return of_cells.view_as(cells), of_weight, None

@@ -8,6 +8,8 @@ from torch.nn.functional import linear
 
 from sqoop.models.mac import Mac
 
+_CACHED = 2**18  # values of the grid that go through all cells together
+
 
 class FactoredMac(Mac):
     def reason(self, knowledge: Tensor, controls: Tensor) -> Tensor:
@@ -33,6 +35,10 @@ class FactoredMac(Mac):
 
 class FusedMac(FactoredMac):
     """Without a compiler to fuse them, passes over the grid are saved by hand."""
+
+    def reason(self, knowledge: Tensor, controls: Tensor) -> Tensor:
+        size, reason = max(1, _CACHED // knowledge[0].numel()), super().reason
+        return cat(list(map(reason, knowledge.split(size), controls.split(size))))
 
     def _scores(self, k: Tensor, shared: Tensor, w: Tensor, m: Tensor, scoring: Tensor) -> Tensor:
         return _Scores.apply(k, shared, *(t.to(k.dtype) for t in (w, m, scoring)))

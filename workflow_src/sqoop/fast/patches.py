@@ -16,13 +16,12 @@ from torch.nn import functional
 
 from sqoop.fast.norm import normalise_rows
 from sqoop.fast.parts import spell
-from sqoop.fast.rows import sum_rows
+from sqoop.fast.rows import BLOCK, sum_products, sum_rows
 from sqoop.models.layers import Stem, with_coords
 from sqoop.storage import Array
 
 WORTHWHILE = 0.6  # the most distinct vectors a pixel for which a table beats a dense convolution
 _MOST_PIXELS = 2**21 - 2**17  # with padding, three ids must fit one integer
-_BLOCK = 256  # tables are padded to a multiple of this, so that kernels meet few shapes
 
 
 class Map(NamedTuple):
@@ -106,10 +105,14 @@ def _convolve(x: Map, weight: Tensor) -> Map:
     padded = np.pad(x.ids, [(0, 0), (1, 1), (1, 1)], constant_values=zero)
     rows, triples = _number(padded[..., :-2], padded[..., 1:-1], padded[..., 2:])
     ids, columns = _number(rows[:, :-2], rows[:, 1:-1], rows[:, 2:])
-    table = functional.pad(x.table, (0, 0, 0, _BLOCK - zero % _BLOCK))
-    products = table @ weight.permute(1, 2, 3, 0).flatten(1)  # [vector, tap * outputs]
-    patches = triples[columns].reshape(-1, 9)
-    return Map(sum_rows(products.view(-1, len(weight)), 9 * patches + np.arange(9)), ids)
+    table = functional.pad(x.table, (0, 0, 0, BLOCK - zero % BLOCK))
+    patches, taps = triples[columns].reshape(-1, 9), weight.flatten(2)
+    if 4 * table.shape[1] < len(
+        weight
+    ):  # so few channels are cheaper to gather than their products
+        gathered = table[torch.from_numpy(patches)].flatten(1)
+        return Map(gathered @ taps.mT.flatten(1).T, ids)
+    return Map(sum_products(table, taps.permute(1, 2, 0), patches), ids)
 
 
 def _pool(x: Map) -> Map:
@@ -117,4 +120,20 @@ def _pool(x: Map) -> Map:
     rows, pairs = _number(even[..., ::2], even[..., 1::2])
     ids, columns = _number(rows[:, ::2], rows[:, 1::2])
     blocks = sum_rows(x.table, pairs[columns].reshape(-1, 1)).view(len(columns), 4, -1)
-    return Map(blocks.amax(1), ids)
+    return Map(_Largest.apply(blocks), ids)
+
+
+class _Largest(torch.autograd.Function):
+    """`amax` over the middle axis. Its own gradient goes through booleans, which is slow."""
+
+    @staticmethod
+    def forward(ctx: Any, blocks: Tensor) -> Tensor:
+        largest = blocks.amax(1)
+        ctx.save_for_backward(blocks, largest)
+        return largest
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        blocks, largest = ctx.saved_tensors
+        winners = blocks.clone().eq_(largest[:, None])
+        return winners.mul_((gradient / winners.sum(1))[:, None])
