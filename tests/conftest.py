@@ -9,6 +9,7 @@ import torch
 from hypothesis import settings
 
 from sqoop.data.generator import generate
+from sqoop.fast import patches
 from sqoop.training import fast
 from support import RELEASED, SPARSE, tiny_study
 
@@ -32,6 +33,12 @@ def no_gpu(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_failed_modes(monkeypatch):
     monkeypatch.setattr(fast, "_latest", fast.Attempts())
+
+
+@pytest.fixture(autouse=True)
+def distinct_patches_at_any_size(monkeypatch):
+    """Test models are too small to gain from them, and would otherwise never use them."""
+    monkeypatch.setattr(patches, "FEWEST_VALUES", 0)
 
 
 @pytest.fixture

@@ -12,10 +12,21 @@ from torch.utils.flop_counter import FlopCounterMode
 from sqoop.data.drawing import centres, draw, ink, pack
 from sqoop.data.generator import generate
 from sqoop.data.importing import import_released
-from sqoop.fast import EAGER, STATIC, accelerate, modules, patches, takes_glyphs, windows
+from sqoop.fast import (
+    EAGER,
+    STATIC,
+    accelerate,
+    classifier,
+    mac,
+    patches,
+    takes_glyphs,
+    windows,
+    words,
+)
 from sqoop.fast.windows import Glyphs
 from sqoop.models import instantiate
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
+from sqoop.models.modules import Residual
 from sqoop.models.nmn import Nmn
 from sqoop.study.arithmetic import step_flops
 from sqoop.study.catalogue import MODELS
@@ -35,8 +46,8 @@ CASES = {name: (name, {}) for name in MODELS} | {
 def scenes(places, size):
     """Glyphs that ink their whole tile, so that no pixel a window misses can go unseen."""
     places = torch.as_tensor(places)
-    words = torch.randint(6, places.shape[:2]), torch.randint(2, (len(places), 2))
-    rows = torch.cat([words[0], places.flatten(1), words[1]], 1)
+    ids = torch.randint(6, places.shape[:2]), torch.randint(2, (len(places), 2))
+    rows = torch.cat([ids[0], places.flatten(1), ids[1]], 1)
     batch = draw(rows, 0.1 + torch.rand(6, 100).double(), size)
     return batch, Glyphs(batch.images, centres(rows))
 
@@ -98,10 +109,10 @@ def test_the_stem_is_exact_wherever_the_glyphs_are(swaps, calls, data, size, coo
     assert calls or (coords and swaps is EAGER)  # with coords, few pictures repeat too little
 
 
-def assert_model_is_exact(case, swaps, rows, atlas, words=10):
+def assert_model_is_exact(case, swaps, rows, atlas, vocabulary=10):
     name, options = CASES[case]
     torch.manual_seed(0)
-    model = instantiate(tiny_run(name, models={name: options}, **SPARSE).cell.model, words, 64)
+    model = instantiate(tiny_run(name, models={name: options}, **SPARSE).cell.model, vocabulary, 64)
     keys, parameters = list(model.state_dict()), list(map(id, model.parameters()))
     lean, plain = twins(model, swaps)
     assert (list(lean.state_dict()), list(map(id, lean.parameters()))) == (keys, parameters)
@@ -121,7 +132,23 @@ def test_every_accelerated_model_equals_the_plain_one(case, swaps, sparse_datase
 
 @pytest.mark.parametrize("name", ["tree-residual", "shortcut-residual"])
 def test_large_residual_modules_too(name, sparse_dataset, monkeypatch):
-    monkeypatch.setattr(modules, "_LOOP_FROM", 0)
+    monkeypatch.setattr(words, "_LOOP_FROM", 0)
+    rows = pack(sparse_dataset.parts["train"][:8], CPU)
+    assert_model_is_exact(name, EAGER, rows, ink(sparse_dataset, CPU))
+
+
+@pytest.mark.parametrize("grid", [(1, 1), (1, 4), (3, 5)])
+def test_residual_modules_on_any_grid(grid):
+    torch.manual_seed(0)
+    lean, plain = twins(Residual(4, 3), EAGER)
+    ids, (left, right) = torch.randint(4, (21,)), torch.randn(2, 21, 3, *grid).double()
+    assert_same(lean, plain, *(m(m.parametrize(ids), left, right) for m in (lean, plain)))
+
+
+@pytest.mark.parametrize("name", ["mac", "film"])
+def test_batches_that_are_taken_in_pieces(name, sparse_dataset, monkeypatch):
+    for module in (mac, classifier):
+        monkeypatch.setattr(module, "_CACHED", 3000)
     rows = pack(sparse_dataset.parts["train"][:8], CPU)
     assert_model_is_exact(name, EAGER, rows, ink(sparse_dataset, CPU))
 
@@ -142,7 +169,7 @@ def test_given_objects(name, swaps, tiny_dataset):
 def test_on_the_authors_pictures(name, swaps, released, calls):
     dataset = import_released(released / "with-scenes")
     rows = pack(dataset.parts["val"][:8], CPU)
-    assert_model_is_exact(name, swaps, rows, ink(dataset, CPU), words=40)
+    assert_model_is_exact(name, swaps, rows, ink(dataset, CPU), vocabulary=40)
     assert calls
 
 
@@ -163,7 +190,7 @@ def test_on_crowded_scenes(name, swaps):
 def test_stems_of_other_shapes(size, pools, swaps):
     torch.manual_seed(0)
     batch, glyphs = scenes(torch.randint(5, 27, (4, 5, 2)), size)
-    lean, plain = twins(Stem(4, 3, pools), swaps)
+    lean, plain = twins(Stem(16, 3, pools), swaps)
     given = glyphs if type(lean) is windows.WindowedStem else batch.images
     assert_same(lean, plain, lean(given), plain(batch.images))
 

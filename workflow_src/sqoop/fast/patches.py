@@ -21,6 +21,7 @@ from sqoop.models.layers import Stem, with_coords
 from sqoop.storage import Array
 
 WORTHWHILE = 0.6  # the most distinct vectors a pixel for which a table beats a dense convolution
+FEWEST_VALUES = 2**20  # in the first layer's output; with fewer, numbering costs more than it saves
 _MOST_PIXELS = 2**21 - 2**17  # with padding, three ids must fit one integer
 
 
@@ -43,10 +44,11 @@ class DistinctStem(Stem):
         return bool(re.fullmatch("(cnp?r)+", spell(stem)))
 
     def forward(self, images: Tensor) -> Tensor:
-        found = None if images.requires_grad else _of_pixels(images)
+        layers: list[Any] = list(self)
+        small = images[:, 0].numel() * layers[0].out_channels < FEWEST_VALUES
+        found = None if small or images.requires_grad else _of_pixels(images)
         if found is None:
             return super().forward(images)
-        layers: list[Any] = list(self)
         table, ids = _with_coords(found) if self.coords else found
         while layers:
             layer = layers[0]

@@ -18,6 +18,8 @@ _EVERY_RUN = (
     "training/batches.py",
     "training/evaluation.py",
     "training/loop.py",
+    "training/optimizer.py",
+    "training/record.py",
     "training/step.py",
 )
 
