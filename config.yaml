@@ -57,6 +57,7 @@ margins:
   error_max: 5
   loss_min: 0.05
   p_tree: 0.1
+  fit: 1 # from this error on seen pairs up, a cell is marked as not having fitted them
 
 # Each output is a Snakemake target. A group under `cells` stands for all its combinations.
 outputs:

@@ -14,6 +14,7 @@ from sqoop.errors import SqoopError
 from sqoop.pipeline import stages
 from sqoop.study.fields import Field, pick
 from sqoop.study.files import parse_assignments
+from sqoop.study.grid import Row
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_factory
 from sqoop.study.runs import Run
@@ -55,18 +56,19 @@ def main() -> None:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the study")
     add("--rhs", nargs="+", type=int, default=[1, 18, 35])
     add("--seeds", nargs="+", default=[FIRST_SEED])
+    add("--p0", type=float)
     add("--variant", default="")
     add("--enough", type=float, default=0, metavar="PERCENT", help="stop a run under this error")
     args = parser.parse_args()
     factory, execution = load_factory(args.study, parse_assignments(args.set))
     variant = pick(args.variant, factory.variants, "--variant")
     for name in [pick(name, factory.models, "model") for name in args.models]:
-        for cell in (factory.cell(name, rhs, None, variant, "--") for rhs in args.rhs):
+        for cell in (factory.cell(name, rhs, args.p0, variant, "--") for rhs in args.rhs):
             for seed in Field((), FIRST_SEED).read(args.seeds, "--seeds"):
                 start = time.process_time()
                 errors = seen_errors(Run(cell, seed), execution, args.enough)
                 print(
-                    f"{name} {variant} rhs {cell.data.rhs} seed {seed}, {max(errors)} steps in "
+                    f"{Row(cell, variant, ()).title}, seed {seed}, {max(errors)} steps in "
                     f"{time.process_time() - start:.0f} s:",
                     *(f"{error:.1f}" for error in errors.values()),
                     flush=True,

@@ -134,7 +134,7 @@ def work(args: Namespace) -> None:
 def publish(args: Namespace) -> None:
     from sqoop.pipeline.publish import publish
 
-    names = list(PROTOCOLS) if args.study is None else [args.study]
+    names = [*PROTOCOLS, "mini"] if args.study is None else [args.study]
     added = publish(args.archive, [load_study(name) for name in names], Layout())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
 

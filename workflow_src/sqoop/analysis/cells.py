@@ -16,6 +16,7 @@ CELL_COLUMNS = (
     *("difference_low", "difference_high", "diverged"),
     *("published_mean", "published_sd", "published_n"),
     *("paper_n", "paper_n_basis", "paper_printed_in"),
+    "did_not_fit",
 )
 RUN_COLUMNS = (
     *("run", "model", "rhs", "p0", "variant", "seed", "origin", "replication", "status"),
@@ -38,11 +39,15 @@ class Result:
     published: Sample | None  # only beside the user's own runs
     paper: Printed | None
     verdict: str
+    misfit: float | None  # the error on seen pairs, if the cell did not fit them
+    compared: bool  # whether the paper's value is ours to match, or only stands beside it
 
     @property
     def difference(self) -> tuple[float, float] | None:
         """The 95% interval of ours minus the paper's."""
-        return interval(self.ours, self.paper, 0.95) if self.ours and self.paper else None
+        if not (self.ours and self.paper and self.compared):
+            return None
+        return interval(self.ours, self.paper, 0.95)
 
     def columns(self) -> Json:
         found: Json = {"source": self.source, **self.row.keys, "metric": self.metric, "n": 0}
@@ -51,6 +56,7 @@ class Result:
             found |= {prefix + key: value for key, value in vars(sample).items()} if sample else {}
         if self.difference:
             found["difference_low"], found["difference_high"] = self.difference
+        found["did_not_fit"] = self.misfit is not None
         return found | {"origin": self.origin, "verdict": self.verdict, "diverged": self.diverged}
 
 
@@ -70,7 +76,9 @@ def _result(output: Output, row: Row, metric: str, records: Records, judged: boo
     diverged = sum(record["status"] == "diverged" for record in shown)
     if not shown:
         judgement = "not run"
-    elif judged and len(shown) < len(row.seeds):
+    elif not records.judges_numbers:
+        judgement = ""
+    elif len(shown) < len(row.seeds):
         judgement = "partial"
     elif paper and ours:
         allowed = margin(metric, paper, records.study.margins)
@@ -78,7 +86,8 @@ def _result(output: Output, row: Row, metric: str, records: Records, judged: boo
     else:
         judgement = "inconclusive" if paper else ""
     published = Sample.of(values(beside, metric))
-    return Result(output.name, row, metric, origin, ours, diverged, published, paper, judgement)
+    found = origin, ours, diverged, published, paper, judgement, records.misfit(shown)
+    return Result(output.name, row, metric, *found, paper is not None and records.judges_numbers)
 
 
 def run_rows(records: Records) -> list[Json]:

@@ -11,7 +11,7 @@ from sqoop.analysis.evidence import Cells, Part, Range, Runs
 from sqoop.analysis.records import Records
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS
-from sqoop.study.protocol import VARIANTS
+from sqoop.study.protocol import MINIATURE, VARIANTS
 
 SPLITS = (1, 2, 4, 8, 18, 35)
 MODULES = ("residual", "find")
@@ -22,7 +22,7 @@ MIXED = Range(0.25, 0.75, closed=True)
 
 CLAIM_COLUMNS = (
     *("claim", "statement", "claim_verdict", "protocol", "part", "test", "verdict", "observed"),
-    *("value", "low", "high", "n", "n_wanted", "diverged", "origin"),
+    *("value", "low", "high", "n", "n_wanted", "diverged", "origin", "did_not_fit"),
 )
 
 
@@ -43,6 +43,14 @@ class Claim:
             return "contradicted"
         return "partial" if found & {"partial", "not run"} else "inconclusive"
 
+    def worded(self, verdict: str) -> str:
+        """A verdict of the miniature must never pass for one on the paper itself."""
+        return verdict + " in the miniature" * (self.protocol == MINIATURE)
+
+    @property
+    def did_not_fit(self) -> bool:
+        return any(part.did_not_fit for part in self.parts)
+
     @property
     def runs(self) -> tuple[int, int]:
         """How many there are, and how many there should be."""
@@ -52,7 +60,8 @@ class Claim:
     def rows(self) -> Iterator[Json]:
         claim = {"claim": self.number, "statement": self.statement, "protocol": self.protocol}
         for number, part in enumerate(self.parts, start=1):
-            row = claim | {"claim_verdict": self.verdict, "part": number}
+            row = claim | {"claim_verdict": self.worded(self.verdict), "part": number}
+            row["verdict"] = self.worded(part.verdict)
             row |= {key: getattr(part, key) for key in _PART_COLUMNS}
             row["n"], row["n_wanted"] = part.runs
             if part.estimate:
@@ -61,7 +70,7 @@ class Claim:
             yield row
 
 
-_PART_COLUMNS = ("test", "verdict", "observed", "diverged", "origin")
+_PART_COLUMNS = ("test", "observed", "diverged", "origin", "did_not_fit")
 Tests = Callable[[Cells], Iterator[Part]]
 _CLAIMS: dict[int, tuple[str, str, Tests]] = {}
 

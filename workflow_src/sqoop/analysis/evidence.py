@@ -30,6 +30,7 @@ class Runs:
     origin: str
     records: list[Json]
     wanted: int
+    misfit: bool = False
 
     def values(self, metric: str = ERROR) -> list[float]:
         return values(self.records, metric)
@@ -54,7 +55,9 @@ class Cells:
             return Runs(key, None, "", [], least)
         output, row = max(places, key=lambda place: len(place[1].seeds))
         whole = self._records.study.cell_rows[row.cell.name]
-        return Runs(key, (output, row), *self._records.shown(whole), max(least, len(whole.seeds)))
+        origin, shown = self._records.shown(whole)
+        misfit = self._records.misfit(shown) is not None
+        return Runs(key, (output, row), origin, shown, max(least, len(whole.seeds)), misfit)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,11 @@ class Part:
     @property
     def origin(self) -> str:
         return " and ".join(sorted({cell.origin for cell in self.cells} - {""}))
+
+    @property
+    def did_not_fit(self) -> int:
+        """How many of its cells."""
+        return sum(cell.misfit for cell in self.cells)
 
     @property
     def diverged(self) -> int:

@@ -1,5 +1,6 @@
 """The records behind a study: the user's own, and the published ones. They are never pooled."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,13 +12,17 @@ from sqoop.storage import Json, file_digest
 from sqoop.study.grid import Output, Row, Study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations
+from sqoop.study.protocol import MINIATURE, deviations
 from sqoop.study.runs import Run
 from sqoop.study.selectors import rerun_command
 from sqoop.study.settings import DataSettings
 from sqoop.study.source import source_digest
 
 COPY_WARNING = "%s looks like a duplicate of a record, and is not counted. Remove it."
+MISFIT = "\N{DAGGER}"
+MISFIT_NOTE = (
+    f"{MISFIT} did not fit its seen pairs, so its held-out error says nothing about generalisation."
+)
 _REWIRED = ("conv-lstm", "relnet")  # the models of claim 2
 
 
@@ -67,6 +72,17 @@ class Records:
     def is_judged(self) -> bool:
         """Whether the study follows its protocol, and so gets verdicts."""
         return not deviations(self.study)
+
+    @property
+    def judges_numbers(self) -> bool:
+        """The miniature shows the paper's numbers, but is judged only on its claims."""
+        return self.is_judged and self.study.protocol != MINIATURE
+
+    def misfit(self, runs: Sequence[Json]) -> float | None:
+        """The mean error of `runs` on seen pairs, if it says that they did not fit them."""
+        errors = values(runs, "seen_error_pct")
+        mean = statistics.fmean(errors) if errors else None
+        return mean if mean is not None and mean >= self.study.margins.fit else None
 
     @cached_property
     def released_code(self) -> "Records | None":

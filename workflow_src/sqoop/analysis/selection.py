@@ -13,7 +13,7 @@ ERRORS = {selection: f"test_error_pct{suffix}" for selection, suffix in SUFFIXES
 SELECTION_COLUMNS = (
     *("model", "rhs", "p0", "variant", "origin", "n"),
     *ERRORS.values(),
-    *("flattery", "flattery_low", "flattery_high"),
+    *("flattery", "flattery_low", "flattery_high", "did_not_fit"),
 )
 
 

@@ -43,17 +43,30 @@ def shortcuts(records: Records) -> Finding:
 
 
 def selections(records: Records) -> Finding:
-    cells = by_cell(records)
+    cells, models = by_cell(records), []
+    for model in by_model(cells):
+        own = [c for c in cells if c.records and c.records[0] in model.records]
+        models.append({"Model": model.row.cell.model.label} | _errors(model) | _fit(own, records))
     return Finding(
         "How much the choice of weights flatters a model",
         "The paper reports the weights that do best on a validation set of held-out pairs, so the "
         "choice has seen the test distribution. Here is the mean held-out error (%) of those "
         "weights, of the weights best on seen pairs, and of the last ones, over all of a model's "
         "runs except its variants. Flattery is the second minus the first, with its 95% interval.",
-        Table.of([{"Model": s.row.cell.model.label} | _errors(s) for s in by_model(cells)]),
-        to_csv(SELECTION_COLUMNS, [cell.columns() for cell in cells]),
-        Table.of([{"Cell": s.row.title} | _errors(s) for s in cells if s.records]),
+        Table.of(models),
+        to_csv(
+            SELECTION_COLUMNS,
+            [c.columns() | {"did_not_fit": records.misfit(c.records) is not None} for c in cells],
+        ),
+        Table.of(
+            [{"Cell": s.row.title} | _errors(s) | _fit([s], records) for s in cells if s.records]
+        ),
     )
+
+
+def _fit(cells: list[Selections], records: Records) -> dict[str, str]:
+    splits = [cell.row.keys["rhs"] for cell in cells if records.misfit(cell.records) is not None]
+    return {"Did not fit seen pairs": f"at rhs {', '.join(dict.fromkeys(splits))}" * bool(splits)}
 
 
 def _errors(group: Selections) -> dict[str, str]:

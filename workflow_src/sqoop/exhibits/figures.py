@@ -5,7 +5,7 @@ import io
 import matplotlib
 from matplotlib.figure import Figure
 
-from sqoop.analysis.records import Records
+from sqoop.analysis.records import MISFIT_NOTE, Records
 from sqoop.exhibits import diagrams, plots, splits, style
 from sqoop.exhibits.colours import WARNING
 from sqoop.exhibits.files import FIGURE_FORMATS, StudyFolder
@@ -28,8 +28,11 @@ def draw_figure(output: Output, records: Records) -> Figure:
     figure = Figure(layout="constrained")
     _DRAW[output.kind](figure, output, records)
     figure.suptitle(style.fitted(output.title, 80), fontweight="bold")
-    if text := notice(records.study):
-        figure.supxlabel(text, fontsize=8, color=WARNING)
+    misfits = any(records.misfit(records.shown(row)[1]) is not None for row in output.rows)
+    if notes := [text for text in (MISFIT_NOTE * misfits, notice(records.study)) if text]:
+        figure.supxlabel(
+            "\n".join(style.fitted(text, 120) for text in notes), fontsize=8, color=WARNING
+        )
     return figure
 
 

@@ -32,6 +32,7 @@ _LATEX = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
         **{character: "{" + character + "}" for character in "[]*"},
+        "\N{DAGGER}": r"\dag{}",
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from sqoop.analysis import provenance
 from sqoop.analysis.claims import Claim
 from sqoop.analysis.paper import CITATION
-from sqoop.analysis.records import Records
+from sqoop.analysis.records import MISFIT_NOTE, Records
 from sqoop.exhibits import tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
@@ -43,8 +43,12 @@ def render_page(
         claims=claims,
         claim_verdicts=Counter(c.verdict for c in claims if c.protocol == study.protocol),
         released_code=records.released_code and records.released_code.study,
-        verdicts=Counter(result.verdict for result in results if result.paper),
+        verdicts=Counter(result.verdict for result in results if result.compared),
         older_code=records.older_code,
+        misfit=lambda row: records.misfit(records.shown(row)[1]) is not None,
+        misfit_note=MISFIT_NOTE,
+        is_miniature=records.is_judged and not records.judges_numbers,
+        shows_paper=any(result.paper for result in results),
         former=records.former_notice,
         linear_g=any(cell.model.options.get("g") == "linear" for cell in study.cells.values()),
         copies=records.copies,

@@ -9,7 +9,14 @@ from matplotlib.figure import Figure
 from sqoop.analysis.inference import spearman
 from sqoop.analysis.records import Records, values
 from sqoop.exhibits.colours import model_look
-from sqoop.exhibits.style import error_axis, fitted, mark_not_run, panel_title, panels, step_axis
+from sqoop.exhibits.style import (
+    error_axis,
+    mark_not_run,
+    marked_title,
+    panel_title,
+    panels,
+    step_axis,
+)
 from sqoop.storage import Json
 from sqoop.study.grid import Output
 
@@ -20,7 +27,7 @@ _WORDS = {"X": ("#000000", "-"), "R": ("#D55E00", "--"), "Y": ("#56B4E9", "-.")}
 def p_tree_curves(figure: Figure, output: Output, records: Records) -> None:
     columns = 2 if len(output.rows) < 5 else 3
     for axes, row in zip(panels(figure, len(output.rows), columns, 2.6), output.rows, strict=True):
-        origin, shown = records.shown(row)
+        _, shown = records.shown(row)
         curves = [record["curves"] for record in shown if "p_tree" in record["curves"]]
         colour = model_look(row.keys["model"], records.study).colour
         for curve in curves:
@@ -28,7 +35,7 @@ def p_tree_curves(figure: Figure, output: Output, records: Records) -> None:
             axes.plot([0, *curve["step"]], points, color=colour, alpha=0.7, linewidth=1)
         if not curves:
             mark_not_run(axes)
-        axes.set(title=panel_title(row, origin, len(curves)), ylabel="p(tree)", ylim=(-0.02, 1.02))
+        axes.set(title=panel_title(row, records, len(curves)), ylabel="p(tree)", ylim=(-0.02, 1.02))
         step_axis(axes, row)
 
 
@@ -45,7 +52,7 @@ def kappa_scatter(figure: Figure, output: Output, records: Records) -> None:
         axes.plot(kappas, errors, look.marker, color=look.colour, mfc=face, ms=5, alpha=0.75)
         if not shown:
             mark_not_run(axes)
-        title = panel_title(row, origin, len(shown))
+        title = panel_title(row, records, len(shown))
         if correlation := spearman(kappas, errors):
             title += f", \N{GREEK SMALL LETTER RHO} = {correlation[0].value:.2f}".replace(
                 "-", "\N{MINUS SIGN}"
@@ -73,7 +80,7 @@ def attention_curves(figure: Figure, output: Output, records: Records) -> None:
             for unit in range(3):
                 axes = next(grid)
                 _attention(axes, runs, unit)
-                cell = f"{fitted(row.title)}\n" * (unit == 1 and name == names[0])
+                cell = f"{marked_title(row, records)}\n" * (unit == 1 and name == names[0])
                 axes.set(title=f"{cell}Module {unit + 1}, {name}", ylim=(-0.02, 1.02))
                 axes.set_ylabel("Attention weight" * (unit == 0))
                 step_axis(axes, row)

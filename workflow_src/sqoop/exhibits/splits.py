@@ -1,13 +1,14 @@
 """The figure of error by split: every run, with the mean and one standard deviation."""
 
 import math
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sqoop.analysis.inference import Sample
-from sqoop.analysis.records import Records, values
+from sqoop.analysis.records import MISFIT, Records, values
 from sqoop.exhibits.colours import GREY, Look, model_look
 from sqoop.exhibits.style import error_axis, fitted, mark_not_run, panels
 from sqoop.study.grid import Output, Row
@@ -93,6 +94,9 @@ def _line(
         if sample.sd:
             low, high = max(0, sample.mean - sample.sd), sample.mean + sample.sd
             axes.vlines(place, low, high, color=look.colour, linewidth=1)
+        if records.misfit(runs) is not None:
+            above: Any = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center"}
+            axes.annotate(MISFIT, (place, max(found)), color=look.colour, fontsize=8, **above)
         face = look.colour if origin == "local" else "white"
         axes.plot(place, sample.mean, color=look.colour, marker=look.marker, mfc=face, ms=4.5)
     axes.plot(places, means, color=look.colour, linestyle=look.line, linewidth=1.1, zorder=1.5)

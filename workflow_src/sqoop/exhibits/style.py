@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from sqoop.analysis.records import Records
+from sqoop.analysis.records import MISFIT, Records
 from sqoop.analysis.shortcuts import best_shortcut
 from sqoop.exhibits.colours import GREY
 from sqoop.study.grid import Row
@@ -74,6 +74,10 @@ def fitted(text: str, width: int = 48) -> str:
     return textwrap.fill(text, width, max_lines=3, placeholder=" ...", break_on_hyphens=False)
 
 
-def panel_title(row: Row, origin: str, runs: int) -> str:
-    kind = " published" * (origin == "published")
-    return f"{fitted(row.title)}\n{runs} of {len(row.seeds)} runs{kind}"
+def marked_title(row: Row, records: Records) -> str:
+    return fitted(row.title) + f" {MISFIT}" * (records.misfit(records.shown(row)[1]) is not None)
+
+
+def panel_title(row: Row, records: Records, runs: int) -> str:
+    kind = " published" * (records.shown(row)[0] == "published")
+    return f"{marked_title(row, records)}\n{runs} of {len(row.seeds)} runs{kind}"

@@ -1,11 +1,12 @@
 """The table of each kind of output."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqoop.analysis.cells import CELL_COLUMNS, Result, output_results
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import TRAINING_DETAILS
-from sqoop.analysis.records import Records, values
+from sqoop.analysis.records import MISFIT, MISFIT_NOTE, Records, values
 from sqoop.exhibits.formats import Table, to_csv
 from sqoop.storage import Json
 from sqoop.study.grid import Output
@@ -46,6 +47,11 @@ class Section:
     def shows_results(self) -> bool:
         return bool(self.results) and self.output.kind not in ("protocol", "examples", "layouts")
 
+    @property
+    def note(self) -> str:
+        misfits = any(result.misfit is not None for row in self.results for result in row)
+        return MISFIT_NOTE * (misfits and self.shows_results)
+
     def cell_rows(self) -> list[Json]:
         return [result.columns() for row in self.results for result in row]
 
@@ -56,7 +62,7 @@ class Section:
 
     def latex(self, notice: str) -> str:
         output, table = self.output, self.table
-        caption = f"{output.title}. {output.caption} {notice}".strip()
+        caption = f"{output.title}. {output.caption} {notice} {self.note}".strip()
         if not self.shows_results:
             return table.latex(caption)
         titles = [row.title for row in output.rows]
@@ -73,18 +79,23 @@ def spread(sample: Sample | None, count: bool = False) -> str:
     return f"{text} (n = {sample.n})" if count else text
 
 
+def misfit_text(error: float | None) -> str:
+    return "" if error is None else f"{MISFIT} {error:.1f}% wrong"
+
+
 def result_line(result: Result) -> dict[str, str]:
     paper, difference = result.paper, result.difference
     runs = f"{result.ours.n if result.ours else 0} of {len(result.row.seeds)}"
     return {
         "Measure": MEASURES[result.metric],
         "Ours": spread(result.ours) or ("n/a" if result.origin else "not run"),
+        "Seen pairs": misfit_text(result.misfit),
         "n": runs + f", {result.diverged} diverged" * bool(result.diverged),
         "Origin": result.origin,
         "Published": spread(result.published, count=True),
         "Paper": spread(paper),
         "Paper's n": f"{paper.n}{'+' * (paper.n_basis == 'at_least')}" if paper else "",
-        "Verdict": result.verdict if paper else "",
+        "Verdict": result.verdict if result.compared else "",
         "Difference, 95%": "[{:+.2f}, {:+.2f}]".format(*difference) if difference else "",
     }
 
@@ -116,10 +127,16 @@ def datasets(records: Records) -> Table:
     return Table.of(rows)
 
 
+def _span(numbers: Sequence[float], style: str) -> str:
+    """A setting that may differ by split."""
+    return " to ".join(format(n, style) for n in sorted({min(numbers), max(numbers)}))
+
+
 def _protocol(records: Records) -> Table:
-    plain = (row.cell for row in records.study.cell_rows.values() if row.is_plain)
+    plain = [row.cell for row in records.study.cell_rows.values() if row.is_plain]
     rows = []
     for name, cell in {cell.model.name: cell for cell in plain}.items():
+        alike = [other.training for other in plain if other.model.name == name]
         options, training = {} if cell.model.own_class else cell.model.options, cell.training
         stem = (options["stem_layers"], 2 ** len(options["stem_pools"])) if options else ("", "")
         ours, paper = (*stem, training.steps, training.batch_size), TRAINING_DETAILS.get(name)
@@ -128,12 +145,12 @@ def _protocol(records: Records) -> Table:
                 "Model": cell.model.label,
                 "Stem layers": str(stem[0]),
                 "Subsampling": str(stem[1]),
-                "Steps": f"{training.steps:,}",
-                "Batch size": str(training.batch_size),
-                "Learning rate": f"{training.lr:g}",
+                "Steps": _span([t.steps for t in alike], ","),
+                "Batch size": _span([t.batch_size for t in alike], "d"),
+                "Learning rate": _span([t.lr for t in alike], "g"),
                 "Paper": "{} / {} / {:,} / {}".format(*paper) if paper else "",
                 "Verdict": ("differs", "same")[ours == paper]
-                if paper and records.is_judged
+                if paper and records.judges_numbers
                 else "",
             }
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqoop.analysis.cells import Result, output_results
 from sqoop.analysis.claims import Claim, judge_claims
-from sqoop.analysis.records import COPY_WARNING, Records
+from sqoop.analysis.records import COPY_WARNING, MISFIT, MISFIT_NOTE, Records
 from sqoop.exhibits.formats import Table
 from sqoop.exhibits.tables import result_line
 from sqoop.study.fields import pick
@@ -30,13 +30,18 @@ def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
         if (found := sum(len(records.shown(row)[1]) for row in output.rows)) < len(output.runs)
     }
     verdicts = [result.verdict for result in results] + [claim.verdict for claim in claims]
+    tallies = [
+        _tally(claims[0].worded("Claims"), claims) if claims else "",
+        _tally("Printed values", [result for result in results if result.compared]),
+    ]
     blocks = [
         f"{study.name}: {study.title}\n{notice(study)}".strip(),
         "\n".join(COPY_WARNING % path for path in records.copies),
         _claims_text(claims),
         _values_text(results),
+        MISFIT_NOTE * any([*(c.did_not_fit for c in claims), *(r.misfit for r in results)]),
         "\n".join(f"Incomplete: {name} has {runs}." for name, runs in missing.items()),
-        "\n".join(filter(None, [_tally("Claims", claims), _tally("Printed values", results)])),
+        "\n".join(filter(None, tallies)),
     ]
     disagrees = "differs" in verdicts or "contradicted" in verdicts
     status = DISAGREES if disagrees else INCOMPLETE if missing else AGREES
@@ -64,9 +69,13 @@ def _claims(records: Records, outputs: list[Output] | None) -> list[Claim]:
 def _claims_text(claims: list[Claim]) -> str:
     lines = []
     for claim in claims:
-        lines.append(f"{claim.verdict:13} claim {claim.number}: {claim.statement}")
+        verdict = claim.worded(claim.verdict).ljust(len(claim.worded("inconclusive ")))
+        lines.append(
+            f"{verdict} claim {claim.number}: {claim.statement}{MISFIT * claim.did_not_fit}"
+        )
         lines += [
-            f"{'':13}   {part.verdict}: {part.test}. Observed: {part.observed}"
+            f"{'':13}   {claim.worded(part.verdict)}: {part.test}. Observed: {part.observed}"
+            + f" {MISFIT}" * bool(part.did_not_fit)
             for part in claim.parts
             if part.observed and part.verdict != "supported"
         ]

@@ -13,7 +13,7 @@ from sqoop.errors import SqoopError
 from sqoop.exhibits.files import StudyFolder
 from sqoop.exhibits.formats import Table
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.exhibits.tables import spread
+from sqoop.exhibits.tables import misfit_text, spread
 from sqoop.pipeline.jobs import ALLOW_CPU
 from sqoop.pipeline.launch import Launch
 from sqoop.pipeline.locks import try_lock
@@ -111,6 +111,7 @@ def _comparison(
                 "paper": spread(result.paper, count=True) or "n/a",
                 "before": f"{was}, {origin}" if was else "not run",
                 "new seeds" if new else "after": spread(after, count=True) or "n/a",
+                "seen pairs": "" if new else misfit_text(result.misfit),
                 "verdict": "" if new else result.verdict,
             }
         )

@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from sqoop.analysis.records import Records, timing
@@ -101,6 +102,12 @@ def _cost(records: Records, states: dict[str, State]) -> str:
         return cost.duration(sum(share * seconds(cell) for cell, share in left))
 
     lines = [f"Left to train: {len(left)} run(s), {steps:,} steps."]
+    if _is_small_and_on_a_cpu(records.study):
+        from sqoop.pipeline.pace import run_seconds_here
+
+        here = run_seconds_here(cell for cell, _ in left)
+        time = total(lambda cell: here[cell.name])
+        return f"{lines[0]}\nOn one core of this machine: {time}, from a few steps timed just now."
     for speeds in measured_speeds():
         basis = f"{len(speeds.steps)} model(s) timed by {'your' if speeds.own else 'the published'}"
         lines.append(f"On {speeds.hardware}: {total(speeds.seconds)}, from {basis} benchmark.")
@@ -116,6 +123,12 @@ def _cost(records: Records, states: dict[str, State]) -> str:
         time = cost.duration(work * statistics.median(found))
         lines.append(f"At the pace of {len(found)} finished run(s) on {hardware}: {time}.")
     return "\n".join(lines)
+
+
+def _is_small_and_on_a_cpu(study: Study) -> bool:
+    objects = all(cell.training.input == "objects" for cell in study.cells.values())
+    generated = not any(data.source for data in study.datasets.values())
+    return objects and generated and study.execution.device == "cpu" and bool(find_spec("torch"))
 
 
 def _problems(records: Records, layout: Layout, states: dict[str, State]) -> list[str]:

@@ -84,6 +84,7 @@ class Margins:
     error_max: float
     loss_min: float
     p_tree: float
+    fit: float = 1.0  # from this error on seen pairs up, a cell did not fit them
 
 
 @dataclass(frozen=True)

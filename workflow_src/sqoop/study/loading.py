@@ -25,10 +25,10 @@ from sqoop.study.fields import (
     read_section,
     refuse,
 )
-from sqoop.study.files import PAPER, PAPER_TEXT, anchor_paths, find_study, merge, read_lineage
+from sqoop.study.files import MINI, PAPER, PAPER_TEXT, anchor_paths, find_study, merge, read_lineage
 from sqoop.study.grid import KINDS, Former, Margins, Output, Row, Study
 from sqoop.study.measures import MEASURES
-from sqoop.study.protocol import PROTOCOLS, with_its_protocol
+from sqoop.study.protocol import MINIATURE, PROTOCOLS, with_its_protocol
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 from sqoop.study.settings import Execution
 from sqoop.study.syntax import spell
@@ -47,6 +47,7 @@ _MARGINS = {
     "error_max": Field(5.0),
     "loss_min": Field(0.05),
     "p_tree": Field(0.1),
+    "fit": Field(1.0),
 }
 
 
@@ -96,7 +97,7 @@ def load_study(reference: str | None = None, overrides: Mapping[str, Any] | None
         name=name,
         arguments=_arguments(reference, overrides or {}),
         title=read_label(raw.get("title", file_name), "title"),
-        protocol=pick(raw.get("protocol", "paper"), PROTOCOLS, "protocol"),
+        protocol=pick(raw.get("protocol", "paper"), [*PROTOCOLS, MINIATURE], "protocol"),
         outputs=outputs,
         execution=_read_execution(raw),
         margins=Margins(**margins | read_section(raw.get("margins"), _MARGINS, "margins")),
@@ -117,7 +118,7 @@ def _read_outputs(raw: Json) -> dict[str, Output]:
 def _former(source: _Source, outputs: dict[str, Output]) -> Former:
     """Resolve the study again, with `paper-text` in the place of `paper`."""
     first, heir, *_ = *source.files, None
-    if first != PAPER or heir == PAPER_TEXT:
+    if first != PAPER or heir in (PAPER_TEXT, MINI):
         return Former()
     try:
         then = _read_outputs(

@@ -1,7 +1,10 @@
 """Whether a study follows the paper. Worked out from its settings, never taken on its word."""
 
 from dataclasses import replace
+from functools import cache, reduce
 
+from sqoop.study.cells import CellFactory
+from sqoop.study.files import MINI, merge, read_lineage
 from sqoop.study.grid import Row, Study
 
 _AXES = ("data.rhs", "model.p0")
@@ -32,7 +35,10 @@ PROTOCOLS: dict[str, dict[str, dict[str, object]]] = {
         "attention-find": {"training.steps": 200_000},
     },
 }
+MINIATURE = "miniature"  # its settings are those of the shipped study `mini`
 _LABELS = {
+    MINIATURE: "The miniature: small models are given the objects, not pixels. Verdicts are on the "
+    "paper's claims in the miniature, and none is on its numbers.",
     "paper-text": "Settings of the paper's text, which differ from those behind its numbers.",
     "released-code": "Settings of the authors' released code, which differ from the paper's text.",
 }
@@ -55,8 +61,14 @@ def deviations(study: Study) -> list[str]:
 
 
 def _differences(row: Row, protocol: str) -> list[str]:
-    model, changes = row.cell.model, PROTOCOLS[protocol]
-    expected = VARIANTS.get(row.variant, {}) | changes.get("all", {}) | changes.get(model.name, {})
+    model = row.cell.model
+    if protocol == MINIATURE:
+        expected = _of_the_miniature(row)
+    else:
+        changes = PROTOCOLS[protocol]
+        expected = (
+            VARIANTS.get(row.variant, {}) | changes.get("all", {}) | changes.get(model.name, {})
+        )
     if model.own_class:  # its options are its own affair
         expected = {key: value for key, value in expected.items() if not key.startswith("model.")}
     actual = {key: value for key, value in row.cell.changes.items() if key not in _AXES}
@@ -65,6 +77,19 @@ def _differences(row: Row, protocol: str) -> list[str]:
         for key in actual.keys() | expected.keys()
         if actual.get(key) != expected.get(key)
     ]
+
+
+def _of_the_miniature(row: Row) -> dict[str, object]:
+    factory, cell = _miniature(), row.cell
+    name = "tree-residual" if cell.model.own_class else cell.model.name
+    variant = row.variant if name == "mac" and row.variant in VARIANTS else ""
+    changes = factory.cell(name, cell.data.rhs, None, variant, "protocol").changes
+    return {key: value for key, value in changes.items() if key not in _AXES}
+
+
+@cache
+def _miniature() -> CellFactory:
+    return CellFactory(reduce(merge, read_lineage(MINI).values()))
 
 
 def _spell(key: str, value: object) -> str:
