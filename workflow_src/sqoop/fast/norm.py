@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sqoop.models.layers import BatchNorm
+from sqoop.models.layers import BatchNorm, remember
 
 
 def exact_product(left: Tensor, right: Tensor) -> Tensor:
@@ -22,19 +22,10 @@ def scale_and_shift(
     norm: nn.BatchNorm2d, mean: Tensor, variance: Tensor, count: int
 ) -> tuple[Tensor, Tensor]:
     """What `norm` does to a training batch with these statistics. Updates its running ones."""
-    _remember(norm, mean, variance, count)
+    remember(norm, mean, variance, count)
     gamma, beta = (norm.weight, norm.bias) if norm.affine else (1, 0)
     scale = gamma * (variance.clamp_min(0) + norm.eps).rsqrt()
     return scale, beta - mean * scale
-
-
-def _remember(norm: nn.BatchNorm2d, mean: Tensor, variance: Tensor, count: int) -> None:
-    assert norm.running_mean is not None and norm.running_var is not None
-    assert norm.num_batches_tracked is not None and norm.momentum is not None
-    with torch.no_grad():
-        norm.running_mean.lerp_(mean, norm.momentum)
-        norm.running_var.lerp_(variance * (count / (count - 1)), norm.momentum)
-        norm.num_batches_tracked.add_(1)
 
 
 def fold(
@@ -68,7 +59,7 @@ class _Normalise(torch.autograd.Function):
         centred = values - mean
         squares = centred.square()
         variance = squares.mean(0) if shares is None else squares.mul_(shares).sum(0)
-        _remember(norm, mean, variance, count)
+        remember(norm, mean, variance, count)
         inverse = (variance + norm.eps).rsqrt()
         scale = inverse if gamma is None else inverse * gamma
         ctx.save_for_backward(centred, inverse, scale, shares)
@@ -90,7 +81,7 @@ class _Normalise(torch.autograd.Function):
 
 
 class RowBatchNorm(BatchNorm):
-    """Stays channels-last, with sums that keep their digits."""
+    """The same sums, with their gradient written out."""
 
     @staticmethod
     def suits(norm: BatchNorm) -> bool:

@@ -17,9 +17,32 @@ class BatchNorm(nn.BatchNorm2d):
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and input.is_cpu):
+        if not (self.training and input.is_cpu and self.running_mean is not None and self.momentum):
             return super().forward(input)
-        return super().forward(input.contiguous()).contiguous(memory_format=torch.channels_last)
+        # As rows of [pixel, channel]; `mean` adds them up in a tree.
+        pixels = input.permute(0, 2, 3, 1)
+        rows = pixels.flatten(0, 2).to(self.running_mean.dtype)
+        mean = rows.mean(0)
+        centred = rows - mean
+        variance = (centred * centred).mean(0)
+        remember(self, mean, variance, len(rows))
+        scale = (variance + self.eps).rsqrt()
+        rows = (
+            torch.addcmul(self.bias, centred, scale * self.weight)
+            if self.affine
+            else centred * scale
+        )
+        return rows.to(input.dtype).view(pixels.shape).permute(0, 3, 1, 2)
+
+
+def remember(norm: nn.BatchNorm2d, mean: Tensor, variance: Tensor, count: int) -> None:
+    """Move the running statistics towards those of a batch of `count` pixels."""
+    assert norm.running_mean is not None and norm.running_var is not None
+    assert norm.num_batches_tracked is not None and norm.momentum is not None
+    with torch.no_grad():
+        norm.running_mean.lerp_(mean, norm.momentum)
+        norm.running_var.lerp_(variance * (count / (count - 1)), norm.momentum)
+        norm.num_batches_tracked.add_(1)
 
 
 class Stem(nn.Sequential):
