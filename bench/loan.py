@@ -23,7 +23,7 @@ from sqoop.study.files import parse_assignments
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
 from sqoop.study.order import work_order
-from sqoop.study.protocol import deviations
+from sqoop.study.protocol import is_the_papers
 from sqoop.study.speeds import Speeds, speed_file, with_new_steps
 from waves import wave
 
@@ -39,7 +39,7 @@ class Timings:
 
     def __init__(self, study: Study, archive: Archive, machine: Json) -> None:
         self.archive, self.name = archive, speed_file(machine["hardware"])
-        if deviations(study):  # a step of another size would mislead the estimates
+        if not is_the_papers(study):  # a step of another size would mislead the estimates
             self.name = self.name.replace(".speed.", f".{study.name}.other.")
         self.results = {key: machine[key] for key in ("hardware", "device")} | {"models": {}}
         if (published := archive.layout.published(self.name)).exists():
@@ -59,7 +59,7 @@ def time_steps(
     study: Study, timings: Timings, machine: Json, args: argparse.Namespace, deadline: float
 ) -> list[str]:
     """Gives what failed. The first model is also timed merely compiled, and sharing the GPU."""
-    from step import entry, model_runs
+    from step import entry, has_path, model_runs
 
     runs = model_runs(study)
     ordered = dict.fromkeys(run.cell.model.name for run in work_order(study))
@@ -73,7 +73,9 @@ def time_steps(
     ]
     size, failures = len(os.sched_getaffinity(0)), []
     for stage in stages:
-        left = {f"{name}, {path}": (name, path) for name, path in stage}
+        left = {
+            f"{name}, {path}": (name, path) for name, path in stage if has_path(runs[name], path)
+        }
         left = {label: job for label, job in left.items() if not timings.get(*job)}
         while left and time.monotonic() < deadline:
             now = {label: left.pop(label) for label in list(left)[:size]}

@@ -85,13 +85,14 @@ def counted_flops(work: Callable[[], object]) -> int:
 
 def static_flops(run: Run, lean: bool) -> int:
     """Of a step that cannot be watched, because it is compiled or replayed."""
-    data = run.cell.data
+    data, (channels, side), input = run.cell.data, run.cell.input_shape, run.cell.training.input
     with torch.device("meta"):
-        model = instantiate(run.cell.model, data.symbols + 4, data.image_size)
+        model = instantiate(run.cell.model, data.symbols + 4, side, channels)
         accelerate(model, STATIC if lean else {})
         rows = torch.empty(run.cell.training.batch_size, 3 * data.objects + 2, dtype=torch.uint8)
-        given = rows, torch.empty(data.symbols, TILE * TILE), data.image_size, takes_glyphs(model)
-        return counted_flops(lambda: batch_loss(model, *given).backward())
+        scenes = rows, torch.empty(data.symbols, TILE * TILE), data.image_size
+        glyphs = input == "pixels" and takes_glyphs(model)
+        return counted_flops(lambda: batch_loss(model, *scenes, glyphs, input).backward())
 
 
 def _stepper(

@@ -24,7 +24,7 @@ from sqoop.study.fields import pick
 from sqoop.study.files import parse_assignments
 from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations
+from sqoop.study.protocol import is_the_papers
 from sqoop.study.runs import Run
 from sqoop.study.speeds import Speeds, speed_file
 
@@ -35,6 +35,11 @@ NO_SHARE = "unknown: the limit measured too low; try on an idle machine"
 def model_runs(study: Study) -> dict[str, Run]:
     """The run that stands for each model."""
     return {row.cell.model.name: row.runs[0] for row in reversed(study.rows) if row.is_plain}
+
+
+def has_path(run: Run, path: str) -> bool:
+    """The released code reads only pictures."""
+    return path != "baseline" or run.cell.training.input == "pixels"
 
 
 def entry(run: Run, machine: Json, paths: Json) -> Json:
@@ -114,9 +119,8 @@ def main() -> None:
     paths = args.paths or (list(PATHS) if on_gpu else ["baseline", "plain", "fast"])
     # A step of another size would mislead the estimates, so it is kept where sqoop does not look.
     name = speed_file(machine["hardware"])
-    out = args.out or Path(
-        "results", name.replace(".speed.", ".other.") if deviations(study) else name
-    )
+    name = name if is_the_papers(study) else name.replace(".speed.", ".other.")
+    out = args.out or Path("results", name)
     results = {key: machine[key] for key in ("hardware", "device")} | {"models": {}}
     if out.exists():  # a model's figures are replaced together, so its ratios come from one run
         earlier = read_json(out, "speed")
@@ -127,10 +131,11 @@ def main() -> None:
     for name in names:
         if name != names[0]:
             machine = alone(limits, study.execution)
-        if found := time_model(runs[name], paths, study, args):
+        wanted = [path for path in paths if has_path(runs[name], path)]
+        if found := time_model(runs[name], wanted, study, args):
             results["models"][name] = entry(runs[name], machine, found)
             write_json(out, "speed", results)
-        failures += [f"{name}, {path}" for path in paths if path not in found]
+        failures += [f"{name}, {path}" for path in wanted if path not in found]
 
     rates = (
         best_rate(results, rate, machine["threads"]) / 1e9

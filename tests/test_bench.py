@@ -61,6 +61,18 @@ def test_the_benchmark_writes_figures_that_status_uses(here, monkeypatch, capsys
     )
 
 
+def test_the_miniatures_steps_are_kept_out_of_the_papers_estimates(here, monkeypatch):
+    monkeypatch.setattr(step, "alone", lambda function, *arguments: function(*arguments))
+    monkeypatch.setattr(measure, "_rounds", lambda *_: [1.0])
+    for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):  # so that they are put back
+        monkeypatch.setenv(name, str(here))
+    monkeypatch.setattr(sys, "argv", ["step.py", "tree-find", "--study", "mini"])
+    step.main()
+    (file,) = Path("results/speed").iterdir()
+    assert file.name.endswith(".other.json")
+    assert set(read_json(file, "speed")["models"]["tree-find"]["paths"]) == {"plain", "fast"}
+
+
 def test_no_published_step_is_shown_above_its_machines_limit():
     files = list((speeds.HOME / "results/published/speed").iterdir())
     shares = [line[-1] for file in files for line in step.table(read_json(file, "speed")).rows]

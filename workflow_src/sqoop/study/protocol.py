@@ -60,6 +60,11 @@ def deviations(study: Study) -> list[str]:
     return sorted(found)
 
 
+def is_the_papers(study: Study) -> bool:
+    """Whether it follows one of the paper's protocols at full size."""
+    return study.protocol != MINIATURE and not deviations(study)
+
+
 def _differences(row: Row, protocol: str) -> list[str]:
     model = row.cell.model
     if protocol == MINIATURE:
