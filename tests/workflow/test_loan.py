@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqoop.pipeline.archive import read_archive
 from sqoop.study.loading import load_study
-from support import ROOT, sqoop, write_study
+from support import ROOT, SPARSE, sqoop, write_study
 
 # What the GPU machines lack. The installed sqoop is hidden too, so only the checkout can serve.
 BARE = f"""
@@ -47,7 +47,7 @@ def trained_on(machine):
 
 
 def test_a_loan_goes_on_where_the_last_one_ended_and_repeats_nothing(here):
-    study = write_study(seeds=3)
+    study = write_study(seeds=3, **SPARSE)
     runs = list(load_study(study).runs)
     first = on_gpu("first", study, "--skip", *runs[1:])
     assert first.returncode == 0 and "x baseline" in first.stderr, first.stderr
