@@ -7,6 +7,7 @@ models:
   transformer:
     dim: 32
     blocks: 2
-    training: { lr: 2e-3, warmup_steps: 100, steps: 4000 }
+    heads: 2
+    training: { batch_size: 1024, lr: 5e-3, warmup_steps: 50, steps: { 1: 800, 8: 1000 } }
   tree-vector: { blocks: 1, training: { steps: { 1: 3000, 18: 7000 } } }
   chain-vector: { blocks: 1, training: { steps: { 1: 3000, 18: 7000 } } }

@@ -131,18 +131,24 @@ def transformer(model, h, questions, options):
 
     outputs = []
     for picture, question in zip(h, questions, strict=True):
-        t = torch.cat([model.summary[0], model.embedding.weight[question], picture.flatten(1).T])
-        t = t + model.places
+        side = torch.linspace(-1, 1, picture.shape[1]).to(h.dtype)
+        places = torch.cartesian_prod(side, side) @ model.cell_places.weight.T
+        words = model.embedding.weight[question] + model.word_places
+        t = torch.cat([words, picture.flatten(1).T + places])
         for block in model.blocks:
-            unit = block.self_attn
-            projected = layer_norm(t, block.norm1) @ unit.in_proj_weight.T + unit.in_proj_bias
+            unit = block.attention
+            projected = layer_norm(t, block.norm) @ unit.in_proj_weight.T + unit.in_proj_bias
             heads = zip(*(x.chunk(options["heads"], 1) for x in projected.chunk(3, 1)), strict=True)
             mixed = [(q @ k.T / q.shape[1] ** 0.5).softmax(1) @ v for q, k, v in heads]
             t = t + unit.out_proj(torch.cat(mixed, 1))
-            u = block.linear1(layer_norm(t, block.norm2))
-            t = t + block.linear2(u * (1 + torch.erf(u / 2**0.5)) / 2)
-        outputs.append(layer_norm(t, model.norm)[0])
-    return mlp(model, torch.stack(outputs))
+            t = t + block.feed[3](relu(block.feed[1](layer_norm(t, block.feed[0]))))
+        outputs.append(layer_norm(t, model.norm)[:3].flatten())
+    return normed_mlp(model, torch.stack(outputs))
+
+
+def normed_mlp(model, x):
+    hidden, bn, _, out = model.classifier
+    return out(relu(norm(x @ hidden.weight.T, bn)))
 
 
 def vector_module(model, h, word, left, right):
@@ -167,8 +173,7 @@ def vector_nmn(model, features, questions, layout):
         m1 = vector_module(model, h, x, zero, zero)
         m2 = vector_module(model, h, y, zero if layout == "tree" else m1, zero)
         outputs.append(vector_module(model, h, r, *((m1, m2) if layout == "tree" else (m2, zero))))
-    hidden, bn, _, out = model.classifier
-    return out(relu(norm(torch.stack(outputs) @ hidden.weight.T, bn)))
+    return normed_mlp(model, torch.stack(outputs))
 
 
 def logits(name, options, model, images, questions):

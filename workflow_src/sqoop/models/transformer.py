@@ -1,8 +1,10 @@
 """A plain Transformer encoder (Vaswani et al. 2017), with layer norm before each sublayer.
 
-tokens   t = [c; e(X); e(R); e(Y); the stem's cells] + a learned vector for each place
-block    t = t + attention(LN(t));  t = t + linear(GELU(linear(LN(t))))
-answer   a classifier on LN(t) at c, a learned token
+words    e(X), e(R) and e(Y), each plus a learned vector for its place
+cells    the stem's, each plus linear(its row, its column), which run from -1 to 1
+tokens   t = [words; cells]
+block    t = t + attention(LN(t));  t = t + linear(ReLU(linear(LN(t))))
+answer   linear, BN, ReLU, linear on the three words' LN(t), side by side
 """
 
 from collections.abc import Sequence
@@ -10,7 +12,28 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sqoop.models.layers import Stem, grid_cells, mlp_classifier
+from sqoop.models.layers import Stem, grid_cells, with_coords
+
+WORDS = 3
+
+
+class Block(nn.Module):
+    def __init__(self, dim: int, heads: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(dim)
+        self.attention = nn.MultiheadAttention(dim, heads, batch_first=True)
+        self.feed = nn.Sequential(
+            nn.LayerNorm(dim), nn.Linear(dim, 4 * dim), nn.ReLU(), nn.Linear(4 * dim, dim)
+        )
+        # Larger than torch's first weights: these keep their input's variance.
+        for weight in (self.attention.in_proj_weight, self.attention.out_proj.weight):
+            nn.init.normal_(weight, std=dim**-0.5)
+
+    def forward(self, t: Tensor, wanted: int | None = None) -> Tensor:
+        """The outputs of the first `wanted` tokens, which attend to all."""
+        u = self.norm(t)
+        t = t[:, :wanted] + self.attention(u[:, :wanted], u, u, need_weights=False)[0]
+        return t + self.feed(t)
 
 
 class Transformer(nn.Module):
@@ -32,20 +55,24 @@ class Transformer(nn.Module):
         super().__init__()
         self.stem = Stem(width, stem_layers, stem_pools, channels, dim, kernel=stem_kernel)
         self.embedding = nn.Embedding(words, dim)
-        self.summary = nn.Parameter(torch.randn(1, 1, dim))
-        self.places = nn.Parameter(torch.randn(4 + (image_size >> len(stem_pools)) ** 2, dim))
-        self.blocks = nn.Sequential(
-            *(
-                nn.TransformerEncoderLayer(
-                    dim, heads, 4 * dim, 0.0, "gelu", batch_first=True, norm_first=True
-                )
-                for _ in range(blocks)
-            )
-        )
+        self.word_places = nn.Parameter(torch.randn(WORDS, dim))
+        self.cell_places = nn.Linear(2, dim, bias=False)
+        self.blocks = nn.ModuleList(Block(dim, heads) for _ in range(blocks))
         self.norm = nn.LayerNorm(dim)
-        self.classifier = mlp_classifier(dim, classifier_hidden)
+        self.classifier = nn.Sequential(
+            nn.Linear(WORDS * dim, classifier_hidden, bias=False),
+            nn.BatchNorm1d(classifier_hidden),
+            nn.ReLU(),
+            nn.Linear(classifier_hidden, 2),
+        )
 
     def forward(self, images: Tensor, questions: Tensor) -> Tensor:
-        words, cells = self.embedding(questions), grid_cells(self.stem(images))
-        tokens = [self.summary.expand(len(words), -1, -1), words, cells.to(words.dtype)]
-        return self.classifier(self.norm(self.blocks(torch.cat(tokens, 1) + self.places)[:, 0]))
+        words = self.embedding(questions) + self.word_places
+        features = self.stem(images)
+        coords = grid_cells(with_coords(features[:1]))[..., -2:]
+        cells = grid_cells(features) + self.cell_places(coords)
+        t = torch.cat([words, cells.to(words.dtype)], 1)
+        *earlier, last = self.blocks
+        for block in earlier:
+            t = block(t)
+        return self.classifier(self.norm(last(t, WORDS)).flatten(1))

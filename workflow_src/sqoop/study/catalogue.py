@@ -154,15 +154,23 @@ MODELS["attention-find"] = ModelSpec(
 
 PAPERS_MODELS = tuple(MODELS)  # those below are not in the paper
 
+
+def _transformer_products(o: Options, cells: int) -> int:
+    tokens, dim = cells + 3, o["dim"]
+    queries = (o["blocks"] - 1) * tokens + 3  # only the words' outputs of the last block are read
+    return dim * (2 * dim * o["blocks"] * tokens + queries * (10 * dim + 2 * tokens))
+
+
 MODELS["transformer"] = ModelSpec(
     "Transformer",
     "sqoop.models.transformer:Transformer",
     GENERIC,
     Look("#33BBEE", "p"),
     COMMON | {"dim": Field(128, 2, 4096), "blocks": Field(4, 1, 64), "heads": Field(4, 1, 64)},
-    lambda o, cells: o["blocks"] * (cells + 4) * o["dim"] * (12 * o["dim"] + 2 * (cells + 4)),
+    _transformer_products,
     conflicts=lambda o: {"heads": f"must divide dim, {o['dim']}."} if o["dim"] % o["heads"] else {},
     stem_output="dim",
+    revision=2,
 )
 
 
