@@ -1,5 +1,5 @@
 # The outputs and questions of `beyond-full`, at the miniature's size and by its rules.
-# The steps and rates below are only partly calibrated: docs/beyond.md.
+# The settings below were chosen by error on seen pairs alone, and are frozen: docs/beyond.md.
 extends: [mini, beyond-full]
 title: Beyond the paper
 

@@ -82,6 +82,7 @@ def test_verdicts_are_worded_and_unfitted_cells_are_marked(unpublished, capsys):
     assert not list(Records(load_study(), unpublished).everything())
 
 
-def test_its_settings_are_frozen(stored):
-    names = digest(sorted(load_study("mini").runs))
-    assert names == stored("runs of mini", 1, names)
+@pytest.mark.parametrize("name", ["mini", "beyond"])
+def test_its_settings_are_frozen(stored, name):
+    names = digest(sorted(load_study(name).runs))
+    assert names == stored(f"runs of {name}", 1, names)
