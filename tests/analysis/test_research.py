@@ -8,6 +8,8 @@ from invented import invent, invent_study, store
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.comparison import FALSE_ALARMS, compare, usual_pairs
 from sqoop.analysis.departures import departures
+from sqoop.analysis.records import Records
+from sqoop.commands.check import check
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
@@ -72,6 +74,21 @@ def test_questions_get_verdicts_from_students_and_welchs_intervals(unpublished):
     assert verdicts == ["supported", "inconclusive", "contradicted", "contradicted"]
     welch = stats.ttest_ind([20, 21, 22], [19, 20, 21], equal_var=False).confidence_interval()
     assert answer.parts[3].estimate.interval == pytest.approx(welch)
+
+
+def test_check_prints_the_answers_of_the_outputs_named_and_a_no_is_no_failure(unpublished):
+    outputs = {"main": {"cells": CELLS}, "one": {"cells": [{"model": "film", "lr": 1e-3}]}}
+    questions = {
+        name: {"ask": f"Is {name} good?", "tests": [{"cell": cell, "below": bound}]}
+        for name, cell, bound in [("film", "one", 25), ("mac", "main model=mac lr=1e-3", 5)]
+    }
+    records = Records(filled(unpublished, outputs=outputs, questions=questions)[0], unpublished)
+    text, status = check(records, [])
+    words = " ".join(text.split())
+    assert "supported question 1: Is film good?" in words and "mean 20.00 [17.52, 22.48]" in words
+    assert "contradicted question 2: Is mac good?" in words and status == 0
+    text, _ = check(records, ["one"])
+    assert "Is film good?" in text and "Is mac good?" not in text
 
 
 def test_a_comparison_is_mann_whitneys_share_with_a_percentile_bootstrap():

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.cells import cells_table
 from sqoop.analysis.claims import Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, Records
@@ -25,7 +26,9 @@ def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
     records.check()
     results = Results(records)
     values = cells_table(results, outputs).dropna(subset="paper_mean")
-    claims = _claims(results, outputs if names else None)
+    claims, answers = judge_claims(results), answer_questions(results)
+    if names:
+        claims, answers = _within(outputs, claims), _within(outputs, answers)
     missing = {
         output.name: f"{found} of {len(output.runs)} runs"
         for output in outputs
@@ -39,14 +42,15 @@ def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
     blocks = [
         f"{study.name}: {study.title}\n{notice(study)}".strip(),
         "\n".join(COPY_WARNING % path for path in records.copies),
-        _claims_text(claims),
+        _claims_text(claims, "claim"),
+        _claims_text(answers, "question", every_test=True),
         to_text(
             table(
                 {"Output": v.source, "Cell": v.row.title} | result_line(v)
                 for v in values.itertuples()
             )
         ),
-        MISFIT_NOTE * any([*(c.did_not_fit for c in claims), *values.did_not_fit]),
+        MISFIT_NOTE * any([*(c.did_not_fit for c in claims + answers), *values.did_not_fit]),
         "\n".join(f"Incomplete: {name} has {runs}." for name, runs in missing.items()),
         "\n".join(filter(None, tallies)),
     ]
@@ -55,11 +59,8 @@ def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
     return "\n\n".join(filter(None, blocks)), status
 
 
-def _claims(results: Results, outputs: list[Output] | None) -> list[Claim]:
-    """For some outputs, each claim keeps the tests that rest on their cells alone."""
-    claims = judge_claims(results)
-    if outputs is None:
-        return claims
+def _within(outputs: list[Output], claims: list[Claim]) -> list[Claim]:
+    """Each claim keeps the tests that rest on the cells of these outputs alone."""
     names = {row.cell.name for output in outputs for row in output.rows}
     kept = []
     for claim in claims:
@@ -73,18 +74,18 @@ def _claims(results: Results, outputs: list[Output] | None) -> list[Claim]:
     return kept
 
 
-def _claims_text(claims: list[Claim]) -> str:
+def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> str:
     lines = []
     for claim in claims:
         verdict = claim.worded(claim.verdict).ljust(len(claim.worded("inconclusive ")))
         lines.append(
-            f"{verdict} claim {claim.number}: {claim.statement}{MISFIT * claim.did_not_fit}"
+            f"{verdict} {noun} {claim.number}: {claim.statement}{MISFIT * claim.did_not_fit}"
         )
         lines += [
             f"{'':13}   {claim.worded(part.verdict)}: {part.test}. Observed: {part.observed}"
             + f" {MISFIT}" * bool(part.did_not_fit)
             for part in claim.parts
-            if part.observed and part.verdict != "supported"
+            if part.observed and (every_test or part.verdict != "supported")
         ]
     return "\n".join(lines)
 
