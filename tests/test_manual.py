@@ -5,6 +5,7 @@ import re
 from statistics import mean, stdev
 
 import pytest
+from scipy import stats
 
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.records import Records
@@ -48,3 +49,29 @@ def test_quoted_count_of_claims(tmp_path):
         pattern = r"(\d+) \w+ supported in the miniature, (\d+) \w+ contradicted and (\d+) \w+ open"
         (counts,) = re.findall(pattern, text)
         assert list(map(int, counts)) == [supported, contradicted, 13 - supported - contradicted]
+
+
+def test_the_page_of_beyond_lists_every_cell_that_has_runs_as_its_records_give_it():
+    study, text, cells = load_study("beyond"), (ROOT / "docs/beyond.md").read_text(), {}
+    for name, run in study.runs.items():
+        if (path := ROOT / f"results/published/runs/{name}.json").exists():
+            cells.setdefault(run.cell.name, (run.cell, []))[1].append(json.loads(path.read_text()))
+    count = f"{sum(len(records) for _, records in cells.values())} of its {len(study.runs)} runs"
+    assert count in text and count in (ROOT / "README.md").read_text()
+    expected = set()
+    for cell, records in cells.values():
+        errors = [record["measures"]["test_error_pct"] for record in records]
+        seen = mean(record["measures"]["seen_error_pct"] for record in records)
+        label, held_out = f"`{cell.model.name}`", f"{mean(errors):.1f}"
+        if "p0" in cell.model.options:
+            label += f", p0 {cell.model.options['p0']}"
+        if cell.data.placement == "neighbours":
+            label += ", neighbours"
+        if len(errors) > 1:
+            low, high = stats.ttest_1samp(errors, 0).confidence_interval()
+            held_out += f" [{low:.1f}, {high:.1f}]"
+        expected.add(
+            f"| {label} | {cell.data.rhs} | {len(errors)} | {seen:.1f}{' †' * (seen >= 1)} "
+            f"| {held_out} | {min(errors):.1f} to {max(errors):.1f} |"
+        )
+    assert set(re.findall(r"^\| `.*", text, re.M)) == expected
