@@ -1,5 +1,8 @@
 """Axes in tables and figures, a study's questions, and one model against another."""
 
+from itertools import pairwise
+
+import matplotlib
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,6 +14,7 @@ from sqoop.analysis.departures import departures
 from sqoop.analysis.records import Records
 from sqoop.commands.check import check
 from sqoop.exhibits.figures import draw_figure
+from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
 from sqoop.study.loading import load_study
@@ -149,3 +153,24 @@ def test_departures_follow_the_settings(unpublished):
     assert changed["training.beta1"] == ["0.9", "0.5", "all", ""]
     assert listed("mini")["training.input"][:3] == ["pixels", "objects", "all"]
     assert listed("mini")["model.width"][2] == "all but Attention N2NMN"
+
+
+def test_the_published_tipping_point_stays_within_a_probability_and_its_ticks_apart(here):
+    study = load_study("beyond")
+    with matplotlib.rc_context(SETTINGS):
+        figure = draw_figure(study.outputs["tipping"], results_of(study))
+        figure.draw_without_rendering()
+    p_tree = figure.axes[0]
+    (bar,) = p_tree.collections[0].get_segments()  # 0.80 ± 0.45
+    assert bar[:, 1] == pytest.approx([0.35, 1], abs=0.01) and max(p_tree.get_yticks()) == 1
+    boxes = [label.get_window_extent() for label in p_tree.get_xticklabels()]
+    assert len(boxes) == 7 and all(b.x0 - a.x1 > a.width / 3 for a, b in pairwise(boxes))
+
+
+def test_each_kind_of_scene_has_its_own_shortcut_line_over_its_own_cells(here):
+    study = load_study("beyond")
+    for axes in draw_figure(study.outputs["scenes"], results_of(study)).axes:
+        released, neighbours = (line for line in axes.lines if "shortcut" in line.get_label())
+        assert "released" in released.get_label() and "neighbours" in neighbours.get_label()
+        assert [*released.get_xdata(), *neighbours.get_xdata()] == [0, 0.5, 0.5, 1]
+        assert released.get_ydata()[0] < 15 and neighbours.get_ydata()[0] >= 35

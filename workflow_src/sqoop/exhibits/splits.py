@@ -15,7 +15,7 @@ from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
 from sqoop.study.fields import as_number
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import MEASURES, ceiling
 from sqoop.study.model_spec import MODULAR, Look
 from sqoop.study.protocol import is_in_the_paper
 
@@ -23,6 +23,7 @@ _LINES = ("-", "--", "-.", (0, (1, 1)))  # for a model's further lines
 _MARKERS = "osD^vP<>Xdph8H"
 _PAPER: Any = {"marker": "*", "ms": 11, "mfc": "none", "mew": 0.8, "ls": "", "zorder": 4}
 _PANEL_HEIGHT = 2.1
+_CHARACTER, _Y_AXIS = 0.06, 0.55  # their widths, in inches
 
 
 def by_axis(figure: Figure, output: Output, results: Results) -> None:
@@ -30,7 +31,9 @@ def by_axis(figure: Figure, output: Output, results: Results) -> None:
     families, metrics = _families(output), output.metrics
     abreast = len(families) > 1 and output.width >= 2.7 * len(families) * len(metrics)
     grid = figure.add_gridspec(*((1, len(families)) if abreast else (len(families), 1)))
-    columns = min(len(metrics), max(1, int(output.width / 1.6)))
+    ticks = {row.keys[output.x] for row in output.rows}
+    least = _Y_AXIS + _CHARACTER * len(ticks) * (1 + max(map(len, ticks), default=0))
+    columns = min(len(metrics), max(1, int(output.width / max(1.6, least))))
     lines, heights = -(-len(metrics) // columns), []
     for place, (title, rows) in enumerate(families.items()):
         part, keys = figure.add_subfigure(grid[place]), []
@@ -78,8 +81,15 @@ def _panel(axes: Axes, rows: list[Row], x: str, metric: str, results: Results) -
     else:
         style.mark_not_run(axes)
     keys += notes + style.misfit_keys(rows, results)
+
+    def span(placement: str) -> tuple[float, float]:
+        at = [ticks.index(row.keys[x]) for row in rows if row.cell.data.placement == placement]
+        return min(at) / len(ticks), (max(at) + 1) / len(ticks)
+
     if "error_pct" in metric:
-        keys += style.error_axis(axes, axes.dataLim.ymax, rows, results)
+        keys += style.error_axis(axes, axes.dataLim.ymax, rows, results, span)
+    elif metric == "p_tree_final":
+        axes.set(ylim=(-0.05, 1.12), yticks=[0, 0.25, 0.5, 0.75, 1])
     axes.set_xticks(range(len(ticks)), [style.fitted(tick, 12) for tick in ticks])
     name = "Partners in training (rhs)" if x == "rhs" else x.rpartition(".")[2]
     axes.set(xlim=(-0.5, max(len(ticks), 1) - 0.5), xlabel=name)
@@ -119,12 +129,13 @@ def _line(
             missing.append(row.keys[x])
             continue
         axes.plot([place] * sample.n, found, ".", color=look.colour, ms=2.5, alpha=0.8)
+        high = min(ceiling(metric), sample.mean + (sample.sd or 0))
         if sample.sd:
-            low, high = max(0, sample.mean - sample.sd), sample.mean + sample.sd
+            low = max(0, sample.mean - sample.sd)
             axes.vlines(place, low, high, color=look.colour, linewidth=0.8)
         if results.did_not_fit(row):
             above: Any = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}
-            axes.annotate(MISFIT, (place, max(found)), color=look.colour, **above)
+            axes.annotate(MISFIT, (place, max(high, *found)), color=look.colour, **above)
     drawn: Any = {"color": look.colour, "marker": look.marker, "ls": look.line, "ms": 4, "lw": 1}
     axes.plot(places, means, **drawn)
     label = style.fitted(rows[0].title_without(x))

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,10 +85,17 @@ def _root(values: Any) -> Any:
     return np.sign(values) * np.abs(values) ** 0.5
 
 
-def error_axis(axes: Axes, highest: float, rows: Sequence[Row], results: Results) -> list[Line2D]:
+def error_axis(
+    axes: Axes,
+    highest: float,
+    rows: Sequence[Row],
+    results: Results,
+    span: Callable[[str], tuple[float, float]] = lambda placement: (0, 1),
+) -> list[Line2D]:
     """A square-root scale, which shows both 0.1% against 1% and 15% against 50%.
 
-    Draws the best shortcut of each kind of scene, and returns those lines for the legend.
+    Draws the best shortcut of each kind of scene over its `span` of the width, and returns those
+    lines for the legend.
     """
     axes.set_yscale("function", functions=(_root, lambda values: values * np.abs(values)))
     axes.set_yticks([0, 1, 5, 15, 30, 50, 75, 100])
@@ -96,11 +103,13 @@ def error_axis(axes: Axes, highest: float, rows: Sequence[Row], results: Results
     axes.grid(axis="y", color="#ebebeb")
     axes.set_axisbelow(True)
     lines, datasets = [], {row.cell.data for row in rows}
-    for placement in sorted({data.placement for data in datasets}):
+    placements = sorted({data.placement for data in datasets}, reverse=True)
+    for index, placement in enumerate(placements):
         error = best_shortcut((d for d in datasets if d.placement == placement), results.records)
         if error is not None:
-            label = f"Best shortcut ({error:.0f}%)"
-            lines.append(axes.axhline(error, color=GREY, ls=":", linewidth=1.1, label=label))
+            label = f"Best shortcut ({error:.0f}%)" + f",\n{placement}" * (len(placements) > 1)
+            look: Any = {"color": GREY, "dashes": (1 + 2 * index, 1.65), "linewidth": 1.1}
+            lines.append(axes.axhline(error, *span(placement), label=label, **look))
     return lines
 
 

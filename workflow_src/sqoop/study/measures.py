@@ -1,5 +1,7 @@
 """The numbers in a run's record, and what tables call them."""
 
+import math
+
 # A measure's suffix says which weights it describes. None means the paper's choice.
 SUFFIXES = {"val": "", "val_seen": "_by_seen", "last": "_last"}
 
@@ -28,3 +30,8 @@ DERIVED = {
     "train_seconds": "Training time (s)",
 }
 MEASURES = STORED | DERIVED
+
+
+def ceiling(measure: str) -> float:
+    """The most that it can be."""
+    return 1 if measure == "p_tree_final" else 100 if "_pct" in measure else math.inf
