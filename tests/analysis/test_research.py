@@ -17,6 +17,7 @@ from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
+from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from support import read_csv, results_of, sqoop, write_study
 
@@ -174,3 +175,17 @@ def test_each_kind_of_scene_has_its_own_shortcut_line_over_its_own_cells(here):
         assert "released" in released.get_label() and "neighbours" in neighbours.get_label()
         assert [*released.get_xdata(), *neighbours.get_xdata()] == [0, 0.5, 0.5, 1]
         assert released.get_ydata()[0] < 15 and neighbours.get_ydata()[0] >= 35
+
+
+def test_a_line_looks_the_same_in_every_panel(tmp_path):
+    beyond = load_study("beyond")
+    figure = draw_figure(beyond.outputs["scenes"], results_of(beyond, Layout(tmp_path)))
+    generic, modular = (
+        {
+            key.get_label(): (key.get_marker(), key.get_linestyle(), key.get_color())
+            for key in part.legends[0].get_lines()
+            if "Tree" in key.get_label()
+        }
+        for part in figure.subfigs
+    )
+    assert len(set(generic.values())) == 2 and generic == modular

@@ -35,11 +35,12 @@ def by_axis(figure: Figure, output: Output, results: Results) -> None:
     least = _Y_AXIS + _CHARACTER * len(ticks) * (1 + max(map(len, ticks), default=0))
     columns = min(len(metrics), max(1, int(output.width / max(1.6, least))))
     lines, heights = -(-len(metrics) // columns), []
+    looks = _looks(output, results)
     for place, (title, rows) in enumerate(families.items()):
         part, keys = figure.add_subfigure(grid[place]), []
         for index, metric in enumerate(metrics, start=1):
             axes = part.add_subplot(lines, columns, index)
-            keys += _panel(axes, rows, output.x, metric, results)
+            keys += _panel(axes, rows, output.x, metric, looks, results)
             axes.set_title(title * (index == 1), loc="left")
         heights.append(lines * _PANEL_HEIGHT + style.legend(part, keys))
     if not abreast:
@@ -60,7 +61,9 @@ def _families(output: Output) -> dict[str, list[Row]]:
     return {"(a) Generic models": generic + tree, "(b) Module networks": modular}
 
 
-def _panel(axes: Axes, rows: list[Row], x: str, metric: str, results: Results) -> list[Line2D]:
+def _panel(
+    axes: Axes, rows: list[Row], x: str, metric: str, looks: dict[str, Look], results: Results
+) -> list[Line2D]:
     """Returns the legend's entries."""
     ticks = list(dict.fromkeys(row.keys[x] for row in rows))
     if all(math.isfinite(as_number(tick)) for tick in ticks):
@@ -69,7 +72,8 @@ def _panel(axes: Axes, rows: list[Row], x: str, metric: str, results: Results) -
     for row in sorted(rows, key=lambda row: ticks.index(row.keys[x])):
         lines.setdefault(row.title_without(x), []).append(row)
     keys, notes = [], []
-    for index, (line, look) in enumerate(zip(lines.values(), _looks(lines, results), strict=True)):
+    for index, (title, line) in enumerate(lines.items()):
+        look = looks[title]
         shift = 0.6 * (index + 0.5 - len(lines) / 2) / len(lines)  # so that lines hide nothing
         places = [ticks.index(row.keys[x]) + shift for row in line]
         keys.append(_line(axes, places, line, x, metric, look, results))
@@ -97,9 +101,10 @@ def _panel(axes: Axes, rows: list[Row], x: str, metric: str, results: Results) -
     return keys
 
 
-def _looks(lines: dict[str, list[Row]], results: Results) -> list[Look]:
-    """No two lines of a panel share a marker, so that they differ in grey too."""
-    usual = [model_look(line[0].cell.model, results.study) for line in lines.values()]
+def _looks(output: Output, results: Results) -> dict[str, Look]:
+    """By title. No two lines of a figure share a marker, so that they differ in grey too."""
+    models = {row.title_without(output.x): row.cell.model for row in output.rows}
+    usual = [model_look(model, results.study) for model in models.values()]
     spare = [marker for marker in _MARKERS if marker not in {look.marker for look in usual}]
     looks: list[Look] = []
     for index, look in enumerate(usual):
@@ -108,7 +113,7 @@ def _looks(lines: dict[str, list[Row]], results: Results) -> list[Look]:
             dashes = [look.line, *others][usual[:index].count(look) % len(_LINES)]
             look = replace(look, marker=spare.pop(0) if spare else f"${index + 1}$", line=dashes)
         looks.append(look)
-    return looks
+    return dict(zip(models, looks, strict=True))
 
 
 def _line(
