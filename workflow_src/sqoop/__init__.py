@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sqoop.models import build_model
 
 __all__ = ["build_model", "load_curves", "load_dataset", "load_results", "load_run"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 sys.meta_path.append(Forwarder())
 
