@@ -1,9 +1,13 @@
 """Exact shortcuts. Each is a subclass of a plain layer that computes the same with less work."""
 
+import torch
 from torch import nn
 
-from sqoop.fast import classifier, mac, modules, nmn, norm, patches, relnet, windows, words
+from sqoop.fast import classifier, fused, layers, mac, modules, nmn, patches, relnet, windows
+from sqoop.fast.native.calls import library
 from sqoop.models.attention import AttentionNmn
+from sqoop.models.encoder import Recurrence
+from sqoop.models.film import Block
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
 from sqoop.models.mac import Mac
 from sqoop.models.modules import Find, Residual
@@ -28,14 +32,24 @@ STATIC: Swaps = ANYWHERE | {
     Stem: windows.WindowedStem,
     PoolingClassifier: classifier.FoldedClassifier,
 }
-# For eager code on a CPU, where shapes may follow the batch.
-EAGER: Swaps = ANYWHERE | {
+# For eager code on a CPU, with the kernels of `native/`. Shapes may follow the batch.
+NATIVE: Swaps = ANYWHERE | {
     Stem: patches.DistinctStem,
-    BatchNorm: norm.RowBatchNorm,
     PoolingClassifier: classifier.SparseClassifier,
-    Residual: words.WordResidual,
+    Residual: fused.FusedResidual,
+    Find: fused.FusedFind,
+    Block: fused.FusedBlock,
     Mac: mac.FusedMac,
+    Recurrence: layers.NativeRecurrence,
+    BatchNorm: layers.NativeBatchNorm,
+    nn.Conv2d: layers.WinogradConv,
+    nn.Linear: layers.NativeLinear,
 }
+
+
+def cpu_swaps() -> Swaps:
+    """The kernels, which this compiles if need be. With no compiler, the best that torch can do."""
+    return NATIVE if library(torch.float32) else STATIC | {Mac: mac.FusedMac}
 
 
 def accelerate(model: nn.Module, swaps: Swaps | None = None) -> nn.Module:
@@ -45,7 +59,7 @@ def accelerate(model: nn.Module, swaps: Swaps | None = None) -> nn.Module:
     anything and is left alone, as is a part whose layers were edited.
     """
     if swaps is None:
-        swaps = STATIC if any(p.is_cuda for p in model.parameters()) else EAGER
+        swaps = STATIC if any(p.is_cuda for p in model.parameters()) else cpu_swaps()
     for part in model.modules():  # parents first, so each is checked while its layers are plain
         faster = swaps.get(type(part))
         if faster and getattr(faster, "suits", lambda _: True)(part):

@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sqoop.fast.native.calls import channels_last, covers, lanes
+from sqoop.fast.native.peaks import peaks
 from sqoop.fast.norm import exact_product, fold
 from sqoop.fast.parts import is_conv, is_norm
-from sqoop.fast.rows import spread_rows
-from sqoop.models.layers import PoolingClassifier, grid_cells
-
-_CACHED = 2**17  # values of the wide map that are made at once
+from sqoop.models.layers import PoolingClassifier, grid_cells, remember
 
 
 class FoldedClassifier(PoolingClassifier):
@@ -40,61 +39,23 @@ class FoldedClassifier(PoolingClassifier):
 
 
 class SparseClassifier(FoldedClassifier):
-    """For a CPU: gradients written out, with the winning cells summed by index."""
+    """On the CPU's kernels, which keep only a few cells of the wide map at a time."""
 
     def forward(self, features: Tensor) -> Tensor:
         layers: list[Any] = list(self.project)
         conv, norm = layers
-        weight = conv.weight.flatten(1)
-        cells = grid_cells(features).to(weight.dtype).contiguous()
+        if not (norm.affine and covers(conv.weight, conv.out_channels)):
+            return super().forward(features)
+        # A channel whose scale is negative peaks where the convolution is least, so it is negated.
+        sign = 1 - 2 * (norm.weight < 0).to(conv.weight.dtype)
+        weight = conv.weight.flatten(1) * sign[:, None]
+        cells = channels_last(features, weight.dtype).flatten(1, 2)
+        if spare := -conv.in_channels % lanes(weight.dtype):
+            cells, weight = functional.pad(cells, (0, spare)), functional.pad(weight, (0, spare))
+        largest, mean, variance = peaks(cells, weight, measure=norm.training)
         if norm.training:
-            mean, covariance = _Covariance.apply(cells.flatten(0, 1))
-            weight, bias = fold(weight, norm, mean, covariance, cells.shape[0] * cells.shape[1])
+            remember(norm, sign * mean, variance, len(cells) * cells.shape[1])
         else:
-            scale = (norm.running_var + norm.eps).rsqrt() * (norm.weight if norm.affine else 1)
-            weight = weight * scale[:, None]
-            bias = (norm.bias if norm.affine else 0) - norm.running_mean * scale
-        return self.decide((_Peaks.apply(cells, weight, torch.is_grad_enabled()) + bias).relu())
-
-
-class _Covariance(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
-        mean = rows.mean(0)
-        centred = (rows - mean)[None]
-        ctx.save_for_backward(centred[0])
-        return mean, exact_product(centred.mT, centred)[0] / len(rows)
-
-    @staticmethod
-    def backward(ctx: Any, of_mean: Tensor, of_covariance: Tensor) -> Tensor:
-        (centred,) = ctx.saved_tensors
-        both = (of_covariance + of_covariance.T) / len(centred)
-        return torch.addmm(of_mean / len(centred), centred, both)
-
-
-class _Peaks(torch.autograd.Function):
-    """The maximum over [B, n, C] cells of each of [channels, C] linear maps."""
-
-    @staticmethod
-    def forward(ctx: Any, cells: Tensor, weight: Tensor, learning: bool) -> Tensor:
-        batch, count, _ = cells.shape
-        countdown = torch.arange(count, 0, -1, dtype=weight.dtype)[:, None]
-        peaks, winners = [], []
-        for some in cells.split(max(1, _CACHED // (count * len(weight)))):
-            wide = (some @ weight.T).to(weight.dtype)
-            peaks.append(wide.amax(1))
-            if learning:  # these three passes are four times as quick as `max`
-                winners.append(wide.eq_(peaks[-1][:, None]).mul_(countdown).amax(1))
-        if winners:
-            first = (count - torch.cat(winners).long()) % count  # NaN equals nothing
-            ctx.save_for_backward(cells, weight, (first + count * torch.arange(batch)[:, None]).T)
-        return torch.cat(peaks)
-
-    @staticmethod
-    def backward(ctx: Any, of_peaks: Tensor) -> tuple[Tensor, Tensor, None]:
-        cells, weight, winners = ctx.saved_tensors  # the winners are [channel, example]
-        rows, shares = cells.detach().flatten(0, 1), of_peaks.T.contiguous()
-        winners = winners.contiguous()
-        (of_cells,) = spread_rows(weight.detach(), winners.numpy(), len(rows), shares)
-        of_weight = functional.embedding_bag(winners, rows, mode="sum", per_sample_weights=shares)
-        return of_cells.view_as(cells), of_weight, None
+            mean, variance = sign * norm.running_mean, norm.running_var
+        scale = sign * norm.weight * (variance + norm.eps).rsqrt()
+        return self.decide(torch.addcmul(norm.bias, largest - mean, scale).relu())

@@ -1,20 +1,25 @@
 """The neural modules. None multiplies a missing right input, which stands for zeros."""
 
+from collections.abc import Sequence
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from sqoop.models.layers import grid_cells
 from sqoop.models.modules import Find, Gamma, Residual
 
 
-def joined_inputs(left: Tensor, right: Tensor | None) -> Tensor:
-    return left if right is None else torch.cat([left, right], 1)
+def batched_leaves(module: nn.Module, gamma: Gamma, h: Tensor) -> Sequence[Tensor]:
+    """A tree's modules 1 and 2 as one batch. `gamma` has the rows of the first, then the second."""
+    return module(gamma, torch.cat([h, h])).chunk(2)
 
 
 class HalfFind(Find):
+    leaves = batched_leaves
+
     def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
-        inputs = joined_inputs(left, right)
+        inputs = left if right is None else torch.cat([left, right], 1)
         weight = self.join.weight[:, : inputs.shape[1]]
         joined = functional.conv2d(inputs, weight, self.join.bias).relu_()
         return self.conv(joined * gamma[0][:, :, None, None]).relu_()
@@ -25,6 +30,8 @@ class RowResidual(Residual):
 
     A product takes a row of three cells, and gives what it adds to three rows of the output.
     """
+
+    leaves = batched_leaves
 
     def parametrize(self, words: Tensor) -> Gamma:
         # As a product with one-hot rows, the gradient is a matrix product and not a scatter.

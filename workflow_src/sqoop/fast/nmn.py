@@ -1,8 +1,8 @@
 """Module networks: a tree's leaves run as one batch, and a mixture's layouts share module 1."""
 
-import torch
 from torch import Tensor
 
+from sqoop.fast.modules import batched_leaves
 from sqoop.models.attention import AttentionNmn
 from sqoop.models.modules import Gamma
 from sqoop.models.nmn import Nmn, split
@@ -16,7 +16,8 @@ class BatchedNmn(Nmn):
     def _tree(self, h: Tensor, gamma: Gamma) -> tuple[Tensor, Tensor]:
         """The outputs of modules 1 and 3."""
         leaves, root = split(gamma, [2 * len(h), len(h)])
-        m1, m2 = self.module(leaves, torch.cat([h, h])).chunk(2)
+        # A module of the user's own has no `leaves`.
+        m1, m2 = getattr(type(self.module), "leaves", batched_leaves)(self.module, leaves, h)
         return m1, self.module(root, m1, m2)
 
 

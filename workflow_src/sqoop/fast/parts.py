@@ -5,12 +5,17 @@ from torch import nn
 from sqoop.models.layers import BatchNorm, Stem
 
 
-def is_conv(layer: nn.Module, side: int) -> bool:
-    """A convolution with no bias that keeps the picture's size."""
-    if type(layer) is not nn.Conv2d or layer.bias is not None or layer.padding_mode != "zeros":
+def keeps_size(layer: nn.Module, side: int) -> bool:
+    """An ordinary convolution of `side` x `side` that keeps the picture's size."""
+    if type(layer) is not nn.Conv2d or layer.padding_mode != "zeros":
         return False
     shape = layer.kernel_size, layer.padding, layer.stride, layer.dilation, layer.groups
     return shape == ((side, side), (side // 2, side // 2), (1, 1), (1, 1), 1)
+
+
+def is_conv(layer: nn.Module, side: int) -> bool:
+    """Such a convolution, with no bias."""
+    return keeps_size(layer, side) and layer.bias is None
 
 
 def is_norm(layer: nn.Module) -> bool:

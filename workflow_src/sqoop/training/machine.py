@@ -4,16 +4,16 @@ import ctypes
 import os
 import platform
 import subprocess
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from sqoop import __version__
 from sqoop.errors import SqoopError
+from sqoop.fast.native import calls
 from sqoop.home import HOME
+from sqoop.host import cache_folder, cpu_info
 from sqoop.storage import Json
 from sqoop.study.settings import Execution
 
@@ -26,12 +26,14 @@ def uses_gpu(execution: Execution) -> bool:
 
 def has_native_bf16() -> bool:
     """Whether the CPU multiplies bf16 itself: AVX-512 BF16 or AMX on x86, BF16 on Arm."""
-    return bool({"avx512_bf16", "amx_bf16", "bf16"} & set(_cpu_info().split()))
+    return bool({"avx512_bf16", "amx_bf16", "bf16"} & set(cpu_info().split()))
 
 
 def prepare_device(execution: Execution, slot: int = 0) -> torch.device:
     """Set up torch for this process. Consecutive slots get different GPUs."""
-    torch.set_num_threads(execution.threads)
+    # torch's sums differ with its number of threads, and its threads spin. The kernels' do neither.
+    torch.set_num_threads(1)
+    calls.set_threads(execution.threads)
     _share_compiled_code()
     if not uses_gpu(execution):
         _keep_freed_memory()
@@ -45,13 +47,8 @@ def prepare_device(execution: Execution, slot: int = 0) -> torch.device:
 
 def _share_compiled_code() -> None:
     """torch's default is under /tmp, so each node of a cluster would compile every model anew."""
-    with suppress(OSError, RuntimeError):  # no home, or a read-only one
-        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        folder = Path(home, "sqoop", f"torch-{torch.__version__}")
-        if "TORCHINDUCTOR_CACHE_DIR" not in os.environ:
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)
+    if folder := cache_folder(f"torch-{torch.__version__}"):
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
 
 
 def _keep_freed_memory() -> None:
@@ -67,7 +64,7 @@ def describe(device: torch.device) -> Json:
     return {
         "device": device.type,
         "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_name(),
-        "threads": torch.get_num_threads(),
+        "threads": calls.threads(),
         "commit": _commit(),
         "versions": {
             "sqoop": __version__,
@@ -78,13 +75,8 @@ def describe(device: torch.device) -> Json:
     }
 
 
-def _cpu_info() -> str:
-    info = Path("/proc/cpuinfo")
-    return info.read_text() if info.exists() else ""
-
-
 def cpu_name() -> str:
-    lines = _cpu_info().splitlines()
+    lines = cpu_info().splitlines()
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return names[0] if names else platform.processor() or platform.machine()
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from sqoop.fast import EAGER, STATIC, accelerate, takes_glyphs
+from sqoop.fast import NATIVE, STATIC, accelerate, cpu_swaps, takes_glyphs
+from sqoop.fast.native.adam import NativeAdam
 from sqoop.study.settings import TrainingSettings
 from sqoop.training.step import PlainStepper, batch_loss
 
@@ -56,7 +57,10 @@ class Stepper(PlainStepper):
         self._batch_loss = compile_loss() if mode.compiled else batch_loss
         if mode.lean:
             static = mode.compiled or mode.graphed or self.device.type == "cuda"
-            accelerate(model, STATIC if static else EAGER)
+            swaps = STATIC if static else cpu_swaps()
+            accelerate(model, swaps)
+            if swaps is NATIVE and all(p.dtype is torch.float32 for p in model.parameters()):
+                self.optimizer.__class__ = NativeAdam
         self._glyphs = settings.input == "pixels" and takes_glyphs(model)
         self._graph: torch.cuda.CUDAGraph | None = None
         if mode.graphed:

@@ -1,0 +1,225 @@
+// See winograd.h for the formula.
+#include "winograd.h"
+
+#include "product.h"
+#include "threads.h"
+
+// The polynomials are evaluated at 0, P, -P, Q, -Q and infinity. These points lose fewer digits than
+// the textbook's 1 and 2, and their powers are still exact in binary.
+#define P ((real)0.625)
+#define Q ((real)1.5)
+#define P2 (P * P)
+#define Q2 (Q * Q)
+#define AT_0 (1 / (P2 * Q2))
+#define AT_P (1 / (2 * P2 * (P2 - Q2)))
+#define AT_Q (1 / (2 * Q2 * (Q2 - P2)))
+
+// The three maps along one axis, each followed by its transpose.
+INLINE void input_map(const vec *x, vec *y) { // B', 6 to 6
+    vec even_p = x[4] - Q2 * x[2], odd_p = x[3] - Q2 * x[1];
+    vec even_q = x[4] - P2 * x[2], odd_q = x[3] - P2 * x[1];
+    y[0] = even_p + P2 * (Q2 * x[0] - x[2]);
+    y[1] = even_p + P * odd_p, y[2] = even_p - P * odd_p;
+    y[3] = even_q + Q * odd_q, y[4] = even_q - Q * odd_q;
+    y[5] = x[5] - Q2 * x[3] - P2 * odd_p;
+}
+
+INLINE void input_map_transposed(const vec *x, vec *y) { // B, 6 to 6
+    vec even_p = x[1] + x[2] + x[0], odd_p = P * (x[1] - x[2]) - P2 * x[5];
+    vec even_q = x[3] + x[4], odd_q = Q * (x[3] - x[4]);
+    y[0] = P2 * Q2 * x[0];
+    y[1] = -Q2 * odd_p - P2 * odd_q;
+    y[2] = -Q2 * even_p - P2 * (even_q + x[0]);
+    y[3] = odd_p + odd_q - Q2 * x[5];
+    y[4] = even_p + even_q;
+    y[5] = x[5];
+}
+
+INLINE void output_map(const vec *x, vec *y) { // A', 6 to 4
+    vec even_p = x[1] + x[2], odd_p = x[1] - x[2], even_q = x[3] + x[4], odd_q = x[3] - x[4];
+    y[0] = x[0] + even_p + even_q;
+    y[1] = P * odd_p + Q * odd_q;
+    y[2] = P2 * even_p + Q2 * even_q;
+    y[3] = x[5] + P2 * P * odd_p + Q2 * Q * odd_q;
+}
+
+INLINE void output_map_transposed(const vec *x, vec *y) { // A, 4 to 6
+    vec even_p = x[0] + P2 * x[2], odd_p = x[1] + P2 * x[3];
+    vec even_q = x[0] + Q2 * x[2], odd_q = x[1] + Q2 * x[3];
+    y[0] = x[0], y[5] = x[3];
+    y[1] = even_p + P * odd_p, y[2] = even_p - P * odd_p;
+    y[3] = even_q + Q * odd_q, y[4] = even_q - Q * odd_q;
+}
+
+INLINE void weight_map(const vec *x, vec *y) { // G, 3 to 6
+    vec even_p = AT_P * (x[0] + P2 * x[2]), even_q = AT_Q * (x[0] + Q2 * x[2]);
+    y[0] = AT_0 * x[0], y[5] = x[2];
+    y[1] = even_p + AT_P * P * x[1], y[2] = even_p - AT_P * P * x[1];
+    y[3] = even_q + AT_Q * Q * x[1], y[4] = even_q - AT_Q * Q * x[1];
+}
+
+INLINE void weight_map_transposed(const vec *x, vec *y) { // G', 6 to 3
+    vec even_p = AT_P * (x[1] + x[2]), even_q = AT_Q * (x[3] + x[4]);
+    y[0] = AT_0 * x[0] + even_p + even_q;
+    y[1] = AT_P * P * (x[1] - x[2]) + AT_Q * Q * (x[3] - x[4]);
+    y[2] = x[5] + P2 * even_p + Q2 * even_q;
+}
+
+// Apply a map from n values to m along both axes of an n x n square. LOAD is an expression for the
+// input at position `at`, counted row by row. STORE is a statement that puts `result` at `at`.
+#define BOTH_AXES(map, n, m, LOAD, STORE)                                                          \
+    {                                                                                              \
+        vec half[n][m], line[n], mapped[m];                                                        \
+        UNROLL FOR(i, n) {                                                                         \
+            UNROLL FOR(j, n) {                                                                     \
+                long at = i * n + j;                                                               \
+                line[j] = LOAD;                                                                    \
+            }                                                                                      \
+            map(line, half[i]);                                                                    \
+        }                                                                                          \
+        UNROLL FOR(j, m) {                                                                         \
+            UNROLL FOR(i, n) line[i] = half[i][j];                                                 \
+            map(line, mapped);                                                                     \
+            UNROLL FOR(i, m) {                                                                     \
+                long at = i * m + j;                                                               \
+                vec result = mapped[i];                                                            \
+                STORE;                                                                             \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+// A tile has 37 slots of channels. The input's points lie in slots 1 to 36 and the output's in 0 to
+// 35, so each product overwrites the slot that the product before it has just brought into the cache.
+INLINE long slot_size(Conv conv) { return max(conv.inputs, conv.outputs); }
+INLINE long tile_size(Conv conv) { return 37 * slot_size(conv); }
+INLINE long tile_count(Conv conv) { return ceil_div(conv.height, 4) * ceil_div(conv.width, 4); }
+long tiles_size(Conv conv) { return tile_count(conv) * tile_size(conv); }
+
+// The spare line keeps the 36 matrices of the weights from competing for the same places in the cache.
+INLINE long point_size(Conv conv) { return conv.inputs * conv.outputs + CACHE_LINE; }
+long points_size(Conv conv) { return 36 * point_size(conv); }
+
+#define FOR_TILES(conv, tiles)                                                                     \
+    for (long top = 0; top < conv.height; top += 4)                                                \
+        for (long left = 0; left < conv.width; left += 4, tiles += tile_size(conv))
+
+// The addresses of a square of a map's pixels. A pixel beyond the map's edge gets `outside`.
+INLINE void locate(Conv conv, long top, long left, int side, const real *map, long channels,
+                   real *outside, real **pixels) {
+    UNROLL FOR(i, side) UNROLL FOR(j, side) {
+        long row = top + i, column = left + j;
+        bool inside = row >= 0 && row < conv.height && column >= 0 && column < conv.width;
+        pixels[i * side + j] = inside ? (real *)map + (row * conv.width + column) * channels : outside;
+    }
+}
+
+void transform_weights(Conv conv, const real *w, real *u) {
+    long size = conv.inputs * conv.outputs, point = point_size(conv);
+    FOR_VECTORS(c, size)
+        BOTH_AXES(weight_map, 3, 6, VEC(w + at * size + c), VEC(u + at * point + c) = result)
+}
+
+void transform_weights_transposed(Conv conv, const real *w, real *u_transposed) {
+    long size = conv.inputs * conv.outputs;
+    real *taps = scratch(9 * size);
+    FOR(tap, 9) {
+        Matrix from = matrix(w + tap * size, conv.outputs);
+        transpose(conv.inputs, conv.outputs, from, matrix(taps + tap * size, conv.inputs));
+    }
+    transform_weights(conv, taps, u_transposed);
+}
+
+void add_weight_gradient(Conv conv, const real *du, real *dw) {
+    long size = conv.inputs * conv.outputs, point = point_size(conv);
+    FOR_VECTORS(c, size)
+        BOTH_AXES(weight_map_transposed, 6, 3, VEC(du + at * point + c), VEC(dw + at * size + c) += result)
+}
+
+void tiles_from_input(Conv conv, const real *x, real *tiles) {
+    long slot = slot_size(conv);
+    real zeros[conv.inputs], *pixels[36];
+    clear(conv.inputs, zeros);
+    FOR_TILES(conv, tiles) {
+        locate(conv, top - 1, left - 1, 6, x, conv.inputs, zeros, pixels);
+        FOR_VECTORS(c, conv.inputs)
+            BOTH_AXES(input_map, 6, 6, VEC(pixels[at] + c), VEC(tiles + (at + 1) * slot + c) = result)
+    }
+}
+
+void add_input_gradient(Conv conv, const real *tiles, real *dx) {
+    long slot = slot_size(conv);
+    real discarded[conv.inputs], *pixels[36];
+    clear(conv.inputs, discarded);
+    FOR_TILES(conv, tiles) {
+        locate(conv, top - 1, left - 1, 6, dx, conv.inputs, discarded, pixels);
+        FOR_VECTORS(c, conv.inputs)
+            BOTH_AXES(input_map_transposed, 6, 6, VEC(tiles + (at + 1) * slot + c), VEC(pixels[at] + c) += result)
+    }
+}
+
+void output_from_tiles(Conv conv, const real *tiles, const real *bias, const real *skip,
+                       bool rectify, real *y) {
+    long slot = slot_size(conv);
+    real discarded[conv.outputs], *pixels[16], *skipped[16];
+    clear(conv.outputs, discarded);
+    FOR_TILES(conv, tiles) {
+        locate(conv, top, left, 4, y, conv.outputs, discarded, pixels);
+        if (skip) locate(conv, top, left, 4, skip, conv.outputs, discarded, skipped);
+        FOR_VECTORS(c, conv.outputs) {
+            vec shift = bias ? VEC(bias + c) : (vec){0};
+            BOTH_AXES(output_map, 6, 4, VEC(tiles + at * slot + c), {
+                result += shift;
+                if (skip) result += VEC(skipped[at] + c);
+                VEC(pixels[at] + c) = rectify ? relu(result) : result;
+            })
+        }
+    }
+}
+
+void tiles_from_output_gradient(Conv conv, const real *dy, real *dy_tiles) {
+    long slot = slot_size(conv);
+    real zeros[conv.outputs], *pixels[16];
+    clear(conv.outputs, zeros);
+    FOR_TILES(conv, dy_tiles) {
+        locate(conv, top, left, 4, dy, conv.outputs, zeros, pixels);
+        FOR_VECTORS(c, conv.outputs)
+            BOTH_AXES(output_map_transposed, 4, 6, VEC(pixels[at] + c), VEC(dy_tiles + at * slot + c) = result)
+    }
+}
+
+// One slot of every tile, and one point of the weights, as matrices.
+INLINE Matrix slots(Conv conv, const real *tiles, long slot) {
+    return matrix(tiles + slot * slot_size(conv), tile_size(conv));
+}
+INLINE Matrix weights(Conv conv, const real *u, long point, long columns) {
+    return matrix(u + point * point_size(conv), columns);
+}
+
+void multiply_tiles(Conv conv, long maps, real *tiles, const real *u) {
+    long rows = maps * tile_count(conv), inputs = conv.inputs, outputs = conv.outputs;
+    FOR(point, 36) {
+        if (point < 35) {
+            fetch_meanwhile(rows, inputs, slots(conv, tiles, point + 2));
+            fetch_meanwhile(inputs, outputs, weights(conv, u, point + 1, outputs));
+        }
+        multiply(rows, outputs, inputs, slots(conv, tiles, point + 1),
+                 weights(conv, u, point, outputs), slots(conv, tiles, point), SET);
+    }
+}
+
+void multiply_tiles_backward(Conv conv, long maps, real *tiles, const real *dy_tiles,
+                             const real *u_transposed, real *du) {
+    long rows = maps * tile_count(conv), inputs = conv.inputs, outputs = conv.outputs;
+    FOR(point, 36) {
+        Matrix x = slots(conv, tiles, point + 1), dy = slots(conv, dy_tiles, point);
+        Matrix u = weights(conv, u_transposed, point, inputs);
+        fetch_meanwhile(outputs, inputs, u);
+        multiply_transposed(inputs, outputs, rows, x, dy, weights(conv, du, point, outputs), SET);
+        if (point < 35) {
+            fetch_meanwhile(rows, inputs, slots(conv, tiles, point + 2));
+            fetch_meanwhile(rows, outputs, slots(conv, dy_tiles, point + 1));
+            fetch_meanwhile(inputs, outputs, weights(conv, du, point + 1, outputs));
+        }
+        multiply(rows, inputs, outputs, dy, u, x, SET);
+    }
+}
