@@ -78,5 +78,7 @@ def _through_tables(numbers: Numbering, stages: list[Stage]) -> tuple[Tensor, li
 
 def _look_up(table: Tensor, ids: Tensor, side: int) -> Tensor:
     """The [B, H, W, C] maps that `ids` spell, max-pooled over squares of `side`."""
-    blocks = ids.unfold(1, side, side).unfold(2, side, side)
-    return pool(table, blocks.reshape(-1, side**2)).view(*blocks.shape[:3], -1)
+    height, width = ids.shape[1] // side * side, ids.shape[2] // side * side
+    corners = (ids[:, i:height:side, j:width:side] for i in range(side) for j in range(side))
+    blocks = torch.stack(list(corners), -1)
+    return pool(table, blocks.flatten(0, 2)).view(*blocks.shape[:3], -1)

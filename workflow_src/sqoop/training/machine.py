@@ -1,6 +1,7 @@
 """The device a process trains on, and what records say about it."""
 
 import ctypes
+import mmap
 import os
 import platform
 import subprocess
@@ -51,13 +52,23 @@ def _share_compiled_code() -> None:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
 
 
+@cache
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and every step then faults it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, -1)
+    """glibc hands each large tensor back to the system, and every step then faults it in again.
+
+    So all threads get one heap that never shrinks. Its next gigabyte is marked for huge pages,
+    which costs nothing until it is used, and then makes addresses quicker to translate.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        return
+    trim_threshold, mmap_max, arena_max = -1, -4, -8  # from malloc.h
+    libc, size = ctypes.CDLL(None), ctypes.c_size_t(2**30)
+    for option, value in ((mmap_max, 0), (trim_threshold, -1), (arena_max, 1)):
+        libc.mallopt(option, value)
+    libc.valloc.restype = ctypes.c_void_p
+    block = ctypes.c_void_p(libc.valloc(size))
+    libc.madvise(block, size, mmap.MADV_HUGEPAGE)
+    libc.free(block)
 
 
 def describe(device: torch.device) -> Json:

@@ -36,5 +36,6 @@ void adam_step(long count, const Parameter *parameters, long total, const double
             }
         }
     }
-    SHARE(only, 1) FOR(t, count) *parameters[t].step += 1;
+    SHARE(only, 1)
+        FOR(t, count) *parameters[t].step += 1;
 }

@@ -15,7 +15,10 @@ class NativeAdam(torch.optim.Adam):
         for group in self.param_groups:
             structs = [self._struct(p) for p in group["params"] if p.grad is not None]
             settings = group["lr"], *group["betas"], group["eps"], group["weight_decay"]
-            table, total = torch.from_numpy(np.array(structs, np.int64)), sum(s[-1] for s in structs)
+            table, total = (
+                torch.from_numpy(np.array(structs, np.int64)),
+                sum(s[-1] for s in structs),
+            )
             arguments = len(table), table, total, *map(float, settings)
             run(torch.float32, "adam_step", *arguments, group["decoupled_weight_decay"])
 

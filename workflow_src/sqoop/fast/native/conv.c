@@ -11,19 +11,21 @@ static const real *gated(Conv conv, const real *x, const real *gate, long e, rea
     long cells = conv.height * conv.width, inputs = conv.inputs;
     x += e * cells * inputs;
     if (!gate) return x;
-    FOR(r, cells) FOR_VECTORS(c, inputs)
-        VEC(room + r * inputs + c) = VEC(x + r * inputs + c) * VEC(gate + e * inputs + c);
+    FOR(r, cells)
+        FOR_VECTORS(c, inputs)
+            VEC(room + r * inputs + c) = VEC(x + r * inputs + c) * VEC(gate + e * inputs + c);
     return room;
 }
 
 // Turn dx from the gradient of gate . x into that of x, and set d_gate, for one example.
 static void gate_backward(Conv conv, const real *x, const real *gate, real *dx, real *d_gate) {
     clear(conv.inputs, d_gate);
-    FOR(r, conv.height * conv.width) FOR_VECTORS(c, conv.inputs) {
-        long at = r * conv.inputs + c;
-        VEC(d_gate + c) += VEC(dx + at) * VEC(x + at);
-        VEC(dx + at) *= VEC(gate + c);
-    }
+    FOR(r, conv.height * conv.width)
+        FOR_VECTORS(c, conv.inputs) {
+            long at = r * conv.inputs + c;
+            VEC(d_gate + c) += VEC(dx + at) * VEC(x + at);
+            VEC(dx + at) *= VEC(gate + c);
+        }
 }
 
 void conv_forward(long batch, long height, long width, long inputs, long outputs, long pieces,
@@ -36,8 +38,10 @@ void conv_forward(long batch, long height, long width, long inputs, long outputs
         long first = piece * batch / pieces, count = (piece + 1) * batch / pieces - first;
         real *kept = scratch(points_size(conv)), *tiles = scratch(count * stride);
         real *room = scratch(cells * inputs);
-        if (!u) transform_weights(conv, w, u = kept); // A thread's later pieces find it still there.
-        FOR(e, count) tiles_from_input(conv, gated(conv, x, gate, first + e, room), tiles + e * stride);
+        if (!u)
+            transform_weights(conv, w, u = kept); // A thread's later pieces find it still there.
+        FOR(e, count)
+            tiles_from_input(conv, gated(conv, x, gate, first + e, room), tiles + e * stride);
         multiply_tiles(conv, count, tiles, u);
         FOR(e, count) {
             real *out = y + (first + e) * cells * outputs;

@@ -1,7 +1,8 @@
 // c = a b for matrices of any size, on all threads. a is [m, k], b is [k, n], and c is [m, n].
 //
 // Each of a and b is stored row by row, or column by column if its flag is set. A piece is one
-// block of c. It copies the blocks of a and b that it needs, so that they lie together in the cache.
+// block of c. It copies the blocks of a and b that it needs, so that they lie together in the
+// cache.
 #include "product.h"
 #include "threads.h"
 
@@ -23,14 +24,12 @@ void matrix_product(long m, long n, long k, const real *a, long a_by_columns, co
         Matrix sum = matrix(scratch(ROWS * COLUMNS), COLUMNS);
         if (padded > columns) clear(DEPTH * COLUMNS, some_b.at);
         for (long first = 0; first < k; first += DEPTH) {
-            long depth = min(DEPTH, k - first), ahead = min(DEPTH, k - first - depth);
+            long depth = min(DEPTH, k - first);
             Update update = first ? ADD : SET;
             if (b_by_columns) {
                 transpose(columns, depth, matrix(b + left * k + first, k), some_b);
-                fetch_meanwhile(columns, ahead, matrix(b + left * k + first + depth, k));
             } else {
                 copy_rows(depth, columns, matrix(b + first * n + left, n), some_b);
-                if (ahead) fetch_meanwhile(ahead, columns, matrix(b + (first + depth) * n + left, n));
             }
             if (a_by_columns) {
                 copy_rows(depth, rows, matrix(a + first * m + top, m), some_a);

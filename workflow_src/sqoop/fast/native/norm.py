@@ -24,7 +24,9 @@ def normalise(
     """
     if modulation is None:
         size = x.shape[-1]
-        modulation = (norm.weight, norm.bias) if norm.affine else (x.new_ones(size), x.new_zeros(size))
+        modulation = (
+            (norm.weight, norm.bias) if norm.affine else (x.new_ones(size), x.new_zeros(size))
+        )
     assert x.shape[-1] == norm.num_features and norm.num_batches_tracked is not None
     if norm.training:
         norm.num_batches_tracked.add_(1)
@@ -46,10 +48,28 @@ class _Normalise(torch.autograd.Function):
         channels, y = x.shape[-1], torch.empty_like(x)
         groups, rows = gamma.numel() // channels, x.numel() // gamma.numel()
         length = max(1, _VALUES_IN_A_PIECE // channels)
-        sums, statistics = x.new_empty(groups * -(-rows // length), 2, channels), x.new_empty(2, channels)
-        ctx.sizes, ctx.rest = (groups, rows, channels, length), (relu, norm.training, sums, statistics)
+        sums, statistics = (
+            x.new_empty(groups * -(-rows // length), 2, channels),
+            x.new_empty(2, channels),
+        )
+        ctx.sizes, ctx.rest = (
+            (groups, rows, channels, length),
+            (relu, norm.training, sums, statistics),
+        )
         running = float(norm.eps), float(norm.momentum), norm.running_mean, norm.running_var
-        run(x.dtype, "norm_forward", *ctx.sizes, x, counts, gamma, beta, *ctx.rest, skip, *running, y)
+        run(
+            x.dtype,
+            "norm_forward",
+            *ctx.sizes,
+            x,
+            counts,
+            gamma,
+            beta,
+            *ctx.rest,
+            skip,
+            *running,
+            y,
+        )
         ctx.save_for_backward(x, counts, gamma, beta)
         return y
 

@@ -1,8 +1,8 @@
 // Give equal pixels, or equal patches of numbered pixels, the same number.
 //
 // Picture 0 is the blank one: what the network sees where there is no glyph. Most places of the
-// other pictures hold what it holds there, and only those that differ are looked up in a hash table.
-// Both kernels set ids [1 + batch, places], keys [distinct, length], counts [distinct] and
+// other pictures hold what it holds there, and only those that differ are looked up in a hash
+// table. Both kernels set ids [1 + batch, places], keys [distinct, length], counts [distinct] and
 // *distinct. A count says how many places of the batch have that number, the blank picture apart.
 #include "threads.h"
 
@@ -40,7 +40,8 @@ INLINE long number(Differences found, long batch, int32_t *ids, int32_t *keys, r
         FOR(index, found.sizes[picture]) {
             const int32_t *entry = entry_of(found, picture, index);
             long slot = entry[HASH] & (capacity - 1);
-            while (slots[slot] >= 0 && memcmp(keys + slots[slot] * found.length, entry + KEY, bytes))
+            while (slots[slot] >= 0 &&
+                   memcmp(keys + slots[slot] * found.length, entry + KEY, bytes))
                 slot = (slot + 1) & (capacity - 1);
             if (slots[slot] < 0) {
                 memcpy(keys + distinct * found.length, entry + KEY, bytes);
@@ -66,7 +67,8 @@ void number_pixels(long batch, long height, long width, long length, const int32
         const int32_t *own = picture ? pixels + (picture - 1) * found.places * length : blank;
         long size = 0, line = width * length;
         FOR(y, height) {
-            if (picture && !memcmp(own + y * line, blank + y * line, line * sizeof(int32_t))) continue;
+            if (picture && !memcmp(own + y * line, blank + y * line, line * sizeof(int32_t)))
+                continue;
             for (long place = y * width; place < (y + 1) * width; place++) {
                 int32_t differs = !picture;
                 FOR(i, length) differs |= own[place * length + i] ^ blank[place * length + i];
@@ -93,17 +95,18 @@ INLINE void find_patches(int side, long height, long width, const int32_t *given
         memset(differs, !picture, sizeof differs);
         for (long row = max(top, 0); row < min(top + side, height); row++)
             FOR(x, width) any |= differs[x + rim] |= own[row * width + x] ^ given[row * width + x];
-        if (any) FOR(x, width / stride) {
-            const int32_t *columns = differs + x * stride;
-            if (!(columns[0] | columns[1] | columns[side - 1])) continue;
-            int32_t *entry = entry_of(found, picture, size++);
-            UNROLL FOR(i, side) UNROLL FOR(j, side) {
-                long row = top + i, column = x * stride - rim + j;
-                bool inside = row >= 0 && row < height && column >= 0 && column < width;
-                entry[KEY + i * side + j] = inside ? own[row * width + column] : padding;
+        if (any)
+            FOR(x, width / stride) {
+                const int32_t *columns = differs + x * stride;
+                if (!(columns[0] | columns[1] | columns[side - 1])) continue;
+                int32_t *entry = entry_of(found, picture, size++);
+                UNROLL FOR(i, side) UNROLL FOR(j, side) {
+                    long row = top + i, column = x * stride - rim + j;
+                    bool inside = row >= 0 && row < height && column >= 0 && column < width;
+                    entry[KEY + i * side + j] = inside ? own[row * width + column] : padding;
+                }
+                seal(entry, side * side, y * (width / stride) + x);
             }
-            seal(entry, side * side, y * (width / stride) + x);
-        }
     }
     found.sizes[picture] = size;
 }

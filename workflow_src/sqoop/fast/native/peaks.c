@@ -1,7 +1,7 @@
 // The pooling classifier's wide map z = x w, which is never stored: its peaks and its statistics.
 //
-// x is [batch, cells, inputs], and z has `wide` channels. The mean and variance of z follow from the
-// mean and covariance of x, and only the cell that holds a peak gets that peak's gradient.
+// x is [batch, cells, inputs], and z has `wide` channels. The mean and variance of z follow from
+// the mean and covariance of x, and only the cell that holds a peak gets that peak's gradient.
 #include <math.h>
 
 #include "product.h"
@@ -41,7 +41,9 @@ void peaks_forward(long batch, long cells, long inputs, long wide, const real *x
 }
 
 static void subtract_mean(long rows, long inputs, const real *x, const real *mean, real *centred) {
-    FOR(r, rows) FOR_VECTORS(c, inputs) VEC(centred + r * inputs + c) = VEC(x + r * inputs + c) - VEC(mean + c);
+    FOR(r, rows)
+        FOR_VECTORS(c, inputs)
+            VEC(centred + r * inputs + c) = VEC(x + r * inputs + c) - VEC(mean + c);
 }
 
 // The mean [inputs] and the sums of products about it [inputs, inputs] of x as [rows, inputs].
@@ -74,8 +76,8 @@ void moments(long rows, long inputs, const real *x, long pieces, real *parts, re
 }
 
 // dx = (x - mean) slope + shift, which is the gradient through the statistics, plus what each peak
-// gives its cell. `slope` is [inputs, inputs]. dw [wide, inputs] gets the gradient through the peaks.
-// `parts` is room for a dw from each piece.
+// gives its cell. `slope` is [inputs, inputs]. dw [wide, inputs] gets the gradient through the
+// peaks. `parts` is room for a dw from each piece.
 void peaks_backward(long batch, long cells, long inputs, long wide, const real *x, const real *w,
                     const real *winners, const real *d_peaks, const real *mean, const real *slope,
                     const real *shift, long pieces, real *parts, real *dx, real *dw) {

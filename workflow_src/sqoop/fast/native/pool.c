@@ -4,7 +4,7 @@
 // pooling, and blocks of one look rows up.
 #include "threads.h"
 
-enum { BLOCKS = 512, CHANNELS = 2 * CACHE_LINE };
+enum { BLOCKS = 512, CHANNELS = 2 * CACHE_LINE, AHEAD = 8 };
 
 void pool_forward(long count, long size, long channels, const real *table, const int32_t *blocks,
                   real *y) {
@@ -26,14 +26,24 @@ void pool_backward(long count, long size, long channels, const real *table, cons
                    const real *y, const real *dy, long rows, real *d_table) {
     SHARE(piece, ceil_div(rows, BLOCKS))
         clear(min(BLOCKS, rows - piece * BLOCKS) * channels, d_table + piece * BLOCKS * channels);
-    SHARE(piece, ceil_div(channels, CHANNELS)) FOR(p, count)
-        for (long c = piece * CHANNELS; c < min(channels, (piece + 1) * CHANNELS); c += LANES) {
-            vec best = VEC(y + p * channels + c), unclaimed = VEC(dy + p * channels + c);
+    SHARE(piece, ceil_div(channels, CHANNELS))
+        FOR(p, count) {
+            long first = piece * CHANNELS, length = min(CHANNELS, channels - first);
+            long later = min(p + AHEAD, count - 1);
+            prefetch(length, y + later * channels + first),
+                prefetch(length, dy + later * channels + first);
             FOR(i, size) {
-                long at = blocks[p * size + i] * channels + c;
-                mask won = VEC(table + at) == best;
-                VEC(d_table + at) += zero_unless(won, unclaimed);
-                unclaimed = zero_unless(~won, unclaimed);
+                long at = blocks[later * size + i] * channels + first;
+                prefetch(length, table + at), prefetch(length, d_table + at);
+            }
+            for (long c = first; c < first + length; c += LANES) {
+                vec best = VEC(y + p * channels + c), unclaimed = VEC(dy + p * channels + c);
+                FOR(i, size) {
+                    long at = blocks[p * size + i] * channels + c;
+                    mask won = VEC(table + at) == best;
+                    VEC(d_table + at) += zero_unless(won, unclaimed);
+                    unclaimed = zero_unless(~won, unclaimed);
+                }
             }
         }
 }

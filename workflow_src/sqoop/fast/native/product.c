@@ -1,4 +1,5 @@
-// c[i, j] = sum over p of a[i, p] b[p, j], a block of c at a time, with the block held in registers.
+// c[i, j] = sum over p of a[i, p] b[p, j], a block of c at a time, with the block held in
+// registers.
 #include "product.h"
 
 #include "threads.h"
@@ -9,20 +10,6 @@ enum { BLOCK_VECTORS = 4 };
 #else
 enum { BLOCK_VECTORS = 2 };
 #endif
-
-typedef struct {
-    Matrix next;
-    long rows, columns;
-} Request;
-
-static _Thread_local struct {
-    Request list[3];
-    long count;
-} requests;
-
-void fetch_meanwhile(long rows, long columns, Matrix wanted) {
-    requests.list[requests.count++] = (Request){wanted, rows, columns};
-}
 
 typedef struct {
     long k, a_row, a_column, b_row, c_row;
@@ -42,38 +29,22 @@ INLINE void block(int rows, int vectors, Strides s, const real *a, const real *b
     UNROLL FOR(i, rows) UNROLL FOR(j, vectors) VEC(c + i * s.c_row + j * LANES) = sum[i][j];
 }
 
-// Fetch the next few rows of each request: as many as will finish it within `blocks` blocks.
-INLINE void fetch_some(long count, Request *wanted, const long *pace) {
-    FOR(r, count) {
-        Request *request = &wanted[r];
-        for (long left = min(pace[r], request->rows); left > 0; left--, request->rows--) {
-            prefetch(request->columns, request->next.at);
-            request->next.at += request->next.stride;
-        }
-    }
+INLINE void strip(int rows, long n, Strides s, const real *a, const real *b, real *c) {
+    enum { WIDE = BLOCK_VECTORS * LANES };
+    long j = 0;
+    for (; j + WIDE <= n; j += WIDE) block(rows, BLOCK_VECTORS, s, a, b + j, c + j);
+    for (; BLOCK_VECTORS > 2 && j + 2 * LANES <= n; j += 2 * LANES)
+        block(rows, 2, s, a, b + j, c + j);
+    for (; j < n; j += LANES) block(rows, 1, s, a, b + j, c + j);
 }
 
 INLINE void product(long m, long n, Strides s, const real *a, const real *b, real *c) {
-    enum { WIDE = BLOCK_VECTORS * LANES };
-    Request *wanted = requests.list;
-    long count = requests.count, pace[3];
-    FOR(r, count) pace[r] = ceil_div(wanted[r].rows, max(1, ceil_div(m, 6) * (n / WIDE)));
-    requests.count = 0;
+    long i = 0;
+    // The last eight rows are quicker as 4 + 4 than as 6 + 1 + 1.
+    for (; m - i >= 6 && m - i != 8; i += 6) strip(6, n, s, a + i * s.a_row, b, c + i * s.c_row);
+    for (; m - i >= 4; i += 4) strip(4, n, s, a + i * s.a_row, b, c + i * s.c_row);
+    for (; i < m; i++) strip(1, n, s, a + i * s.a_row, b, c + i * s.c_row);
     thread_flops += 2 * m * n * s.k;
-
-#define STRIP(rows)                                                                                \
-    {                                                                                              \
-        long j = 0;                                                                                \
-        for (; j + WIDE <= n; j += WIDE) {                                                         \
-            fetch_some(count, wanted, pace);                                                       \
-            block(rows, BLOCK_VECTORS, s, a, b + j, c + j);                                        \
-        }                                                                                          \
-        for (; j < n; j += LANES) block(rows, 1, s, a, b + j, c + j);                              \
-        a += rows * s.a_row, c += rows * s.c_row, m -= rows;                                       \
-    }
-    while (m >= 6 && m != 8) STRIP(6) // Eight rows are quicker as 4 + 4 than as 6 + 1 + 1.
-    while (m >= 4) STRIP(4)
-    while (m >= 1) STRIP(1)
 }
 
 void multiply(long m, long n, long k, Matrix a, Matrix b, Matrix c, Update update) {
@@ -84,9 +55,22 @@ void multiply_transposed(long m, long n, long k, Matrix a, Matrix b, Matrix c, U
     product(m, n, (Strides){k, 1, a.stride, b.stride, c.stride, update}, a.at, b.at, c.at);
 }
 
+// Four rows of four values at a time, which compilers turn into shuffles.
 void transpose(long rows, long columns, Matrix from, Matrix to) {
-    long i = 0;
-    for (; i + 8 <= rows; i += 8)
-        FOR(j, columns) UNROLL FOR(q, 8) to.at[j * to.stride + i + q] = from.at[(i + q) * from.stride + j];
-    for (; i < rows; i++) FOR(j, columns) to.at[j * to.stride + i] = from.at[i * from.stride + j];
+    typedef real four __attribute__((vector_size(4 * sizeof(real)), aligned(sizeof(real))));
+    long whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+    for (long i = 0; i < whole_rows; i += 4)
+        for (long j = 0; j < whole_columns; j += 4) {
+            four x[4];
+            UNROLL FOR(q, 4) x[q] = *(four *)(from.at + (i + q) * from.stride + j);
+            UNROLL FOR(pass, 2) {
+                four a = x[0], b = x[1], c = x[2], d = x[3];
+                x[0] = (four){a[0], c[0], a[1], c[1]}, x[1] = (four){a[2], c[2], a[3], c[3]};
+                x[2] = (four){b[0], d[0], b[1], d[1]}, x[3] = (four){b[2], d[2], b[3], d[3]};
+            }
+            UNROLL FOR(q, 4) * (four *)(to.at + (j + q) * to.stride + i) = x[q];
+        }
+    FOR(i, rows)
+        for (long j = i < whole_rows ? whole_columns : 0; j < columns; j++)
+            to.at[j * to.stride + i] = from.at[i * from.stride + j];
 }

@@ -17,9 +17,5 @@ void multiply(long m, long n, long k, Matrix a, Matrix b, Matrix c, Update updat
 // The same with the transpose of a [k, m] in place of a.
 void multiply_transposed(long m, long n, long k, Matrix a, Matrix b, Matrix c, Update update);
 
-// Have the next product fetch these rows into the cache while it computes, for the work after it.
-// One product takes up to three such requests.
-void fetch_meanwhile(long rows, long columns, Matrix wanted);
-
 // to [columns, rows] = the transpose of from [rows, columns].
 void transpose(long rows, long columns, Matrix from, Matrix to);

@@ -20,7 +20,9 @@ typedef struct {
 
 // How many values of a tensor belong to one word.
 static long size_of(long tensor, long channels) {
-    return channels * (tensor == W3 ? 2 * channels : tensor == W2 || tensor == W1 ? 9 * channels : 1);
+    return channels * (tensor == W3                   ? 2 * channels
+                       : tensor == W2 || tensor == W1 ? 9 * channels
+                                                      : 1);
 }
 
 static void rows_of(real *const *tables, long row, long channels, real **rows) {
@@ -78,7 +80,8 @@ void residual_backward(long batch, long height, long width, long channels, long 
         bool is_spare = piece.spare >= 0;
         rows_of(tables, piece.word, channels, w);
         rows_of(is_spare ? spares : d_tables, is_spare ? piece.spare : piece.word, channels, dw);
-        if (fresh || is_spare) FOR(t, TENSORS) clear(size_of(t, channels), dw[t]);
+        if (fresh || is_spare)
+            FOR(t, TENSORS) clear(size_of(t, channels), dw[t]);
 
         FOR(e, piece.count) {
             long number = order[piece.first + e], round = number / batch, at = number % batch * map;
@@ -107,7 +110,8 @@ void residual_backward(long batch, long height, long width, long channels, long 
             long number = order[piece.first + e], given = number % batch * map;
             real *gradient = ds + e * map;
             add_input_gradient(conv, tiles + e * stride, gradient);
-            relu_backward(cells, channels, s + (piece.first + e) * map, gradient, gradient, dw[B3], 0);
+            relu_backward(cells, channels, s + (piece.first + e) * map, gradient, gradient, dw[B3],
+                          0);
             join_cells_backward(join, left + given, right ? right + given : NULL, w3_transposed,
                                 gradient, d_left + number * map,
                                 right ? d_right + number * map : NULL, dw[W3]);
@@ -117,16 +121,19 @@ void residual_backward(long batch, long height, long width, long channels, long 
         bool is_used = false;
         real *dw[TENSORS], *more[TENSORS];
         rows_of(d_tables, word, channels, dw);
-        FOR(index, piece_count) if (pieces[index].word == word) {
-            is_used = true;
-            if (pieces[index].spare < 0) continue;
-            rows_of(spares, pieces[index].spare, channels, more);
-            FOR(t, TENSORS) add(size_of(t, channels), more[t], dw[t]);
+        FOR(index, piece_count)
+            if (pieces[index].word == word) {
+                is_used = true;
+                if (pieces[index].spare < 0) continue;
+                rows_of(spares, pieces[index].spare, channels, more);
+                FOR(t, TENSORS) add(size_of(t, channels), more[t], dw[t]);
+            }
+        if (fresh && !is_used)
+            FOR(t, TENSORS) clear(size_of(t, channels), dw[t]);
+    }
+    SHARE(e, rounds > 1 ? batch : 0)
+        for (long round = 1; round < rounds; round++) {
+            add(map, d_left + (round * batch + e) * map, d_left + e * map);
+            if (right) add(map, d_right + (round * batch + e) * map, d_right + e * map);
         }
-        if (fresh && !is_used) FOR(t, TENSORS) clear(size_of(t, channels), dw[t]);
-    }
-    SHARE(e, rounds > 1 ? batch : 0) for (long round = 1; round < rounds; round++) {
-        add(map, d_left + (round * batch + e) * map, d_left + e * map);
-        if (right) add(map, d_right + (round * batch + e) * map, d_right + e * map);
-    }
 }

@@ -1,7 +1,9 @@
-// y[p] = the sum over nine taps of table[patches[p, tap]] w[tap]: a convolution on distinct vectors.
+// y[p] = the sum over nine taps of table[patches[p, tap]] w[tap]: a convolution on distinct
+// vectors.
 //
 // table is [rows, inputs], patches [count, 9], w [9, inputs, outputs] and y [count, outputs]. The
-// number `rows` in a patch stands for padding. Each row meets each tap once, however often it occurs.
+// number `rows` in a patch stands for padding. Each row meets each tap once, however often it
+// occurs.
 #include "product.h"
 #include "threads.h"
 
@@ -11,14 +13,14 @@ enum { ROWS = 96, PATCHES = 512, AHEAD = 4 };
 void table_forward(long rows, long count, long inputs, long outputs, const real *table,
                    const int32_t *patches, const real *w, real *products, real *y) {
     long plane = (rows + 1) * outputs, size = inputs * outputs;
-    SHARE(block, ceil_div(rows, ROWS)) FOR(tap, 9) {
-        long first = block * ROWS, length = min(ROWS, rows - first);
-        real *out = products + tap * plane + first * outputs;
-        if (tap < 8) fetch_meanwhile(length, outputs, matrix(out + plane, outputs));
-        multiply(length, outputs, inputs, matrix(table + first * inputs, inputs),
-                 matrix(w + tap * size, outputs), matrix(out, outputs), SET);
-        if (!block) clear(outputs, out + rows * outputs);
-    }
+    SHARE(block, ceil_div(rows, ROWS))
+        FOR(tap, 9) {
+            long first = block * ROWS, length = min(ROWS, rows - first);
+            real *out = products + tap * plane + first * outputs;
+            multiply(length, outputs, inputs, matrix(table + first * inputs, inputs),
+                     matrix(w + tap * size, outputs), matrix(out, outputs), SET);
+            if (!block) clear(outputs, out + rows * outputs);
+        }
     SHARE(block, ceil_div(count, PATCHES))
         for (long p = block * PATCHES; p < min(count, (block + 1) * PATCHES); p++) {
             const real *terms[9];
@@ -33,12 +35,15 @@ void table_forward(long rows, long count, long inputs, long outputs, const real 
 
 // Sort the patches by the block of rows that they take at one tap, and leave out the padding.
 // Block b is taken by users[starts[b]] up to users[starts[b + 1] - 1].
-static void sort_users(long rows, long count, const int32_t *taken, int32_t *starts, int32_t *users) {
+static void sort_users(long rows, long count, const int32_t *taken, int32_t *starts,
+                       int32_t *users) {
     long blocks = ceil_div(rows, ROWS);
     memset(starts, 0, (blocks + 2) * sizeof(int32_t));
-    FOR(p, count) if (taken[9 * p] < rows) starts[taken[9 * p] / ROWS + 2]++;
+    FOR(p, count)
+        if (taken[9 * p] < rows) starts[taken[9 * p] / ROWS + 2]++;
     FOR(b, blocks) starts[b + 2] += starts[b + 1];
-    FOR(p, count) if (taken[9 * p] < rows) users[starts[taken[9 * p] / ROWS + 1]++] = p;
+    FOR(p, count)
+        if (taken[9 * p] < rows) users[starts[taken[9 * p] / ROWS + 1]++] = p;
 }
 
 // w_transposed is [9, outputs, inputs], and d_table may be null. `sorted` is room for
@@ -48,7 +53,8 @@ void table_backward(long rows, long count, long inputs, long outputs, const real
                     int32_t *sorted, long pieces, real *parts, real *d_table, real *dw) {
     long size = inputs * outputs, blocks = ceil_div(rows, ROWS), list = blocks + 2 + count;
     SHARE(tap, 9)
-        sort_users(rows, count, patches + tap, sorted + tap * list, sorted + tap * list + blocks + 2);
+        sort_users(rows, count, patches + tap, sorted + tap * list,
+                   sorted + tap * list + blocks + 2);
     SHARE(piece, pieces) {
         real *own_dw = parts + piece * 9 * size;
         Matrix d_products = matrix(scratch(ROWS * outputs), outputs);

@@ -20,7 +20,10 @@ class _ConvolveTable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, patches: Tensor) -> Tensor:
         outputs, inputs = weight.shape[:2]
-        products, y = table.new_empty(9, len(table) + 1, outputs), table.new_empty(len(patches), outputs)
+        products, y = (
+            table.new_empty(9, len(table) + 1, outputs),
+            table.new_empty(len(patches), outputs),
+        )
         ctx.sizes, taps = (len(table), len(patches), inputs, outputs), weight.permute(2, 3, 1, 0)
         run(y.dtype, "table_forward", *ctx.sizes, table, patches, taps.contiguous(), products, y)
         ctx.save_for_backward(table, weight, patches)

@@ -44,7 +44,8 @@ static long take_piece(void) {
     buffers_in_use = 0;
     long piece = call->taken;
     while (piece < loop_end)
-        if (atomic_compare_exchange_weak(&call->taken, &piece, piece + 1)) return piece - loop_start;
+        if (atomic_compare_exchange_weak(&call->taken, &piece, piece + 1))
+            return piece - loop_start;
     return -1;
 }
 
@@ -146,7 +147,9 @@ void run(Kernel kernel, const long *arguments, long threads) {
 long lanes(void) { return LANES; }
 long flops(void) { return total_flops; }
 
-static void free_buffers(void *of_thread) { FOR(i, MOST_BUFFERS) free(((Buffer *)of_thread)[i].at); }
+static void free_buffers(void *of_thread) {
+    FOR(i, MOST_BUFFERS) free(((Buffer *)of_thread)[i].at);
+}
 
 // A forked process inherits none of the pool's threads.
 static void forget_pool(void) {

@@ -2,7 +2,8 @@
 //
 // Every thread runs the whole kernel, and all work happens inside SHARE loops. Each piece of a loop
 // is done by one thread, and only after all pieces of the kernel's earlier loops. Pieces depend on
-// the arguments alone and write to separate places, so the number of threads never changes a result.
+// the arguments alone and write to separate places, so the number of threads never changes a
+// result.
 #pragma once
 #include "vectors.h"
 
@@ -10,7 +11,8 @@
 long first_piece(long count);
 long next_piece(void);
 
-// Uninitialised memory for `count` values, which lasts until the thread's current piece ends.
+// Uninitialised memory for `count` values, which lasts until the thread's current piece ends. Its
+// next piece of the same kernel gets the same memory, untouched, if it makes the same requests.
 real *scratch(long count);
 
 // The floating-point operations of this thread's matrix products, for the benchmark.

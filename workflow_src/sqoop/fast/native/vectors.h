@@ -16,11 +16,16 @@ typedef REAL real; // The compiler's command line defines this as float or doubl
 
 enum { LANES = VECTOR_BYTES / sizeof(real), CACHE_LINE = 64 / sizeof(real) };
 typedef real vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real))));
-typedef __typeof__((vec){0} < (vec){0}) mask; // All bits are set in a lane where a comparison holds.
+typedef __typeof__((vec){0} <
+                   (vec){0}) mask; // All bits are set in a lane where a comparison holds.
 
 #define VEC(address) (*(vec *)(address))
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 8")
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 64")
+#endif
 #define FOR(i, count) for (long i = 0; i < (count); i++)
 #define FOR_VECTORS(i, count) for (long i = 0; i < (count); i += LANES)
 
@@ -29,7 +34,9 @@ INLINE long max(long a, long b) { return a > b ? a : b; }
 INLINE long ceil_div(long a, long b) { return (a + b - 1) / b; }
 
 INLINE vec zero_unless(mask keep, vec x) { return (vec)(keep & (mask)x); }
-INLINE vec choose(mask first, vec a, vec b) { return (vec)((first & (mask)a) | (~first & (mask)b)); }
+INLINE vec choose(mask first, vec a, vec b) {
+    return (vec)((first & (mask)a) | (~first & (mask)b));
+}
 INLINE vec relu(vec x) { return zero_unless(~(x < 0), x); } // NaN stays NaN, as in torch.
 
 INLINE void clear(long count, real *x) { memset(x, 0, count * sizeof(real)); }

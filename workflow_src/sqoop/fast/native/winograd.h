@@ -27,8 +27,8 @@ void multiply_tiles(Conv conv, long maps, real *tiles, const real *u);
 void output_from_tiles(Conv conv, const real *tiles, const real *bias, const real *skip,
                        bool rectify, real *y);
 
-// Backward: from the tiles of x and of dy, `multiply_tiles_backward` sets du, the gradient of u, and
-// replaces the tiles of x by their gradient. The last two steps add to dx and dw.
+// Backward: from the tiles of x and of dy, `multiply_tiles_backward` sets du, the gradient of u,
+// and replaces the tiles of x by their gradient. The last two steps add to dx and dw.
 void transform_weights_transposed(Conv conv, const real *w, real *u_transposed);
 void tiles_from_output_gradient(Conv conv, const real *dy, real *dy_tiles);
 void multiply_tiles_backward(Conv conv, long maps, real *tiles, const real *dy_tiles,
