@@ -16,6 +16,8 @@ from isolation import peak_bytes
 from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate
 from sqoop.fast import STATIC, accelerate, takes_glyphs
+from sqoop.fast.native import calls
+from sqoop.host import usable_cores
 from sqoop.models import instantiate
 from sqoop.study.runs import Run
 from sqoop.study.settings import TILE, Execution
@@ -51,11 +53,11 @@ def _rounds(seconds_a_step: Callable[[int], float], seconds: float) -> list[floa
 
 
 def limits(execution: Execution) -> dict[str, Any]:
-    """The machine, with its best rates of arithmetic and of copying.
+    """The machine, with the best rates of arithmetic and of copying of its GPU or of one core.
 
     Matrix products and convolutions come from different libraries, and either can be the faster.
     """
-    device = machine.prepare_device(execution)
+    device = machine.prepare_device(replace(execution, threads=1))
     side, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
     matrix = torch.randn(side, side, device=device, dtype=dtype)
     pictures, kernels = (
@@ -78,10 +80,11 @@ def limits(execution: Execution) -> dict[str, Any]:
 
 
 def counted_flops(work: Callable[[], object]) -> int:
-    """In the convolutions and matrix products of `work`, as torch counts them."""
+    """In the convolutions and matrix products of `work`, as torch and the kernels count them."""
+    before = calls.flops()
     with FlopCounterMode(display=False) as counter:
         work()
-    return counter.get_total_flops()
+    return counter.get_total_flops() + calls.flops() - before
 
 
 def static_flops(run: Run, lean: bool) -> int:
@@ -99,7 +102,7 @@ def static_flops(run: Run, lean: bool) -> int:
 def _stepper(
     run: Run, path: str, dataset: Dataset, device: torch.device, execution: Execution
 ) -> Stepper:
-    if path in ("fast", "together"):
+    if path in ("fast", "all-cores", "together"):
         return build_stepper(run, dataset, device, execution)
     plain = build_stepper(run, dataset, device, Execution(path="plain"))
     if path == "plain":
@@ -124,13 +127,15 @@ def measure(
     `wait` comes between the set-up and the timing, and may hold that until the device is free.
     """
     logging.basicConfig()
+    threads = (execution.threads or usable_cores()) if path == "all-cores" else 1
+    execution = replace(execution, threads=threads)
     if cache:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
         os.environ["TRITON_CACHE_DIR"] = f"{cache}/triton"
     dataset = generate(replace(run.cell.data, train_examples=20_000, test_per_question=2))
     if path == "baseline":  # with torch's defaults, and none of sqoop's set-up
         device = torch.device("cuda" if machine.uses_gpu(execution) else "cpu")
-        torch.set_num_threads(execution.threads)
+        torch.set_num_threads(1)
         torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
     else:
         device = machine.prepare_device(execution)
@@ -173,6 +178,7 @@ def measure(
     reset()
     return found | {
         "runs": len(lanes),
+        "threads": threads,
         "ms": statistics.median(times),
         "ms_range": [min(times), max(times)],
         "peak_gb": peak / 1e9 / len(lanes),

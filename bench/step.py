@@ -3,6 +3,7 @@
 baseline: the released code's method.    plain: eager fp32, with the scenes on the device.
 compiled: the plain model, compiled; on a GPU also in bf16 and as one CUDA graph.
 fast: what a run gets here.              together: several such runs at once, timed per run.
+all-cores: fast, on every core of a CPU. The other paths have one core.
 """
 
 import argparse
@@ -31,7 +32,9 @@ from sqoop.study.loading import load_study
 from sqoop.study.protocol import is_the_papers
 from sqoop.study.runs import Run
 
-PATHS = ("baseline", "plain", "compiled", "fast", "together")
+PATHS = ("baseline", "plain", "compiled", "fast", "all-cores", "together")
+ON_A_GPU = ("baseline", "plain", "compiled", "fast", "together")
+ON_A_CPU = ("baseline", "plain", "fast", "all-cores")
 NO_SHARE = "unknown: the limit measured too low; try on an idle machine"
 
 
@@ -80,7 +83,7 @@ def table(results: Json) -> DataFrame:
         baseline = model["paths"].get("baseline")
         limit = best_rate(results, "flops_per_second", model["machine"]["threads"])
         for path, found in ((p, model["paths"][p]) for p in PATHS if p in model["paths"]):
-            share = found["flops"] / (found["ms"] / 1000) / limit
+            share = found["flops"] / (found["ms"] / 1000) / (limit * found.get("threads", 1))
             cached = found.get("cached_setup_seconds")
             lines.append(
                 {
@@ -107,7 +110,7 @@ def main() -> None:
     add("models", nargs="*", help="default: every model of the study")
     add("--study", default="paper")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the study")
-    add("--paths", nargs="+", choices=PATHS, help="default: all on a GPU; no compiling on a CPU")
+    add("--paths", nargs="+", choices=PATHS, help="default: those that suit the device")
     add("--seconds", type=float, default=3, help="to spend timing each")
     add("--together", type=int, default=4, choices=range(2, 17), metavar="N")
     add("--profile", action="store_true", help="also list the costliest kernels")
@@ -119,7 +122,7 @@ def main() -> None:
     names = [pick(name, runs, "model") for name in args.models] or sorted(runs)
     machine = alone(limits, study.execution)
     on_gpu = machine["device"] == "cuda"
-    paths = args.paths or (list(PATHS) if on_gpu else ["baseline", "plain", "fast"])
+    paths = args.paths or (ON_A_GPU if on_gpu else ON_A_CPU)
     name = speed_file(machine["hardware"], "" if is_the_papers(study) else study.name)
     out = args.out or Path("results", name)
     results = {key: machine[key] for key in ("hardware", "device")} | {"models": {}}

@@ -19,4 +19,4 @@ rule train:
         cell=CELL,
     shell:
         "{params.job:q} train {params.cell:q} {wildcards.seed} --settings {input.settings:q} "
-        "--dataset {input.dataset:q} --log {log:q}"
+        "--dataset {input.dataset:q} --threads {threads} --log {log:q}"

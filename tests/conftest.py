@@ -10,7 +10,6 @@ import torch
 from hypothesis import settings
 
 from sqoop.data.generator import generate
-from sqoop.fast import patches
 from sqoop.training import choosing
 from support import RELEASED, SPARSE, tiny_study
 
@@ -39,12 +38,6 @@ def lazy_collector():
 @pytest.fixture(autouse=True)
 def no_failed_modes(monkeypatch):
     monkeypatch.setattr(choosing, "_latest", choosing.Attempts())
-
-
-@pytest.fixture(autouse=True)
-def distinct_patches_at_any_size(monkeypatch):
-    """Test models are too small to gain from them, and would otherwise never use them."""
-    monkeypatch.setattr(patches, "FEWEST_VALUES", 0)
 
 
 @pytest.fixture

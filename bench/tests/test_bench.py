@@ -1,6 +1,7 @@
 """The benchmarks work, and what they measure reaches status and Slurm. Nothing is timed here."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -82,7 +83,9 @@ def test_the_miniatures_steps_are_kept_out_of_the_papers_estimates(here, monkeyp
     step.main()
     (file,) = Path("results/speed").iterdir()
     assert file.name.endswith(".other.json")
-    assert set(read_json(file, "speed")["models"]["tree-find"]["paths"]) == {"plain", "fast"}
+    paths = read_json(file, "speed")["models"]["tree-find"]["paths"]
+    threads = {path: found["threads"] for path, found in paths.items()}
+    assert threads == {"plain": 1, "fast": 1, "all-cores": len(os.sched_getaffinity(0))}
 
 
 def test_no_published_step_is_shown_above_its_machines_limit():

@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from exactness import assert_same, twins
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from torch import nn
@@ -14,16 +15,17 @@ from sqoop.data.drawing import centres, draw, ink, pack
 from sqoop.data.generator import generate
 from sqoop.data.importing import import_released
 from sqoop.fast import (
-    EAGER,
+    NATIVE,
     STATIC,
     accelerate,
-    classifier,
+    layers,
     mac,
     patches,
     takes_glyphs,
     windows,
-    words,
 )
+from sqoop.fast.native import linear
+from sqoop.fast.native.calls import flops
 from sqoop.fast.windows import Glyphs
 from sqoop.models import instantiate
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
@@ -36,7 +38,7 @@ from sqoop.training.step import batch_loss
 from support import OBJECTS, SPARSE, tiny_run
 
 CPU = torch.device("cpu")
-BOTH = pytest.mark.parametrize("swaps", [STATIC, EAGER], ids=["static", "eager"])
+BOTH = pytest.mark.parametrize("swaps", [STATIC, NATIVE], ids=["static", "native"])
 CASES = {name: (name, {}) for name in MODELS} | {
     "relnet linear": ("relnet", {"g": "linear"}),
     "mac hard-coded": ("mac", {"control": "hard-coded"}),
@@ -52,47 +54,14 @@ def scenes(places, size):
     return batch, Glyphs(batch.images, centres(rows))
 
 
-def disturbed(model):
-    """With BN scales of both signs, and biases that light up the background."""
-    with torch.no_grad():
-        for layer in model.double().modules():
-            if isinstance(layer, nn.BatchNorm2d) and layer.affine:
-                layer.weight.normal_()
-                layer.bias.normal_(0.3)
-    return model
-
-
-def twins(model, swaps):
-    """The model accelerated, and a plain copy with torch's own batch norm."""
-    plain = copy.deepcopy(disturbed(model))
-    for layer in plain.modules():
-        if isinstance(layer, BatchNorm):
-            layer.__class__ = nn.BatchNorm2d
-    return accelerate(model, swaps), plain
-
-
 @pytest.fixture
 def calls(monkeypatch):
     """How often a stem has taken its shortcut, so that no test passes by falling back."""
     made = []
-    for module, name in ((windows, "two_layers"), (patches, "_convolve")):
+    for module, name in ((windows, "two_layers"), (patches, "convolve_table")):
         function = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, f=function: made.append(1) or f(*a))
     return made
-
-
-def assert_same(lean, plain, ours, theirs):
-    mix = torch.randn_like(theirs)
-    gradients = [
-        torch.autograd.grad(y, list(m.parameters()), mix)
-        for m, y in ((lean, ours), (plain, theirs))
-    ]
-    torch.testing.assert_close(
-        [ours, gradients[0], lean.state_dict()],
-        [theirs, gradients[1], plain.state_dict()],
-        rtol=1e-7,
-        atol=1e-8,
-    )
 
 
 @BOTH
@@ -103,10 +72,10 @@ def test_the_stem_is_exact_wherever_the_glyphs_are(swaps, calls, data, size, coo
     scene = st.lists(st.tuples(coordinate, coordinate), min_size=5, max_size=5)
     torch.manual_seed(0)
     batch, glyphs = scenes(data.draw(st.lists(scene, min_size=2, max_size=4)), size)
-    lean, plain = twins(Stem(4, 4, (2, 3, 4), coords=coords), swaps)
+    lean, plain = twins(Stem(8, 4, (2, 3, 4), coords=coords), swaps)
     calls.clear()
     assert_same(lean, plain, lean(glyphs if swaps is STATIC else batch.images), plain(batch.images))
-    assert calls or (coords and swaps is EAGER)  # with coords, few pictures repeat too little
+    assert calls or (coords and swaps is NATIVE)  # with coords, few pictures repeat too little
 
 
 def assert_model_is_exact(case, swaps, rows, atlas, vocabulary=10):
@@ -130,27 +99,21 @@ def test_every_accelerated_model_equals_the_plain_one(case, swaps, sparse_datase
     assert calls
 
 
-@pytest.mark.parametrize("name", ["tree-residual", "shortcut-residual"])
-def test_large_residual_modules_too(name, sparse_dataset, monkeypatch):
-    monkeypatch.setattr(words, "_LOOP_FROM", 0)
-    rows = pack(sparse_dataset.parts["train"][:8], CPU)
-    assert_model_is_exact(name, EAGER, rows, ink(sparse_dataset, CPU))
-
-
 @pytest.mark.parametrize("grid", [(1, 1), (1, 4), (3, 5)])
 def test_residual_modules_on_any_grid(grid):
     torch.manual_seed(0)
-    lean, plain = twins(Residual(4, 3), EAGER)
+    lean, plain = twins(Residual(4, 3), NATIVE)
     ids, (left, right) = torch.randint(4, (21,)), torch.randn(2, 21, 3, *grid).double()
     assert_same(lean, plain, *(m(m.parametrize(ids), left, right) for m in (lean, plain)))
 
 
 @pytest.mark.parametrize("name", ["mac", "film"])
-def test_batches_that_are_taken_in_pieces(name, sparse_dataset, monkeypatch):
-    for module in (mac, classifier):
-        monkeypatch.setattr(module, "_CACHED", 3000)
+def test_batches_in_pieces_with_every_product_on_the_kernels(name, sparse_dataset, monkeypatch):
+    monkeypatch.setattr(mac, "_CACHED", 3000)
+    monkeypatch.setattr(linear, "FEWEST_PRODUCTS", 0)
+    monkeypatch.setattr(layers.NativeRecurrence, "suits", lambda _: True)
     rows = pack(sparse_dataset.parts["train"][:8], CPU)
-    assert_model_is_exact(name, EAGER, rows, ink(sparse_dataset, CPU))
+    assert_model_is_exact(name, NATIVE, rows, ink(sparse_dataset, CPU))
 
 
 @BOTH
@@ -205,7 +168,7 @@ def test_distinct_patches_of_pictures_that_are_not_ours(kind):
         "colours": noise.round() * (torch.rand(4, 1, 20, 24) < 0.05),
         "learned": (noise * (noise > 2)).requires_grad_(),
     }[kind]
-    lean, plain = twins(Stem(4, 3, (2,)), EAGER)
+    lean, plain = twins(Stem(8, 3, (2,)), NATIVE)
     ours, theirs = lean(images), plain(images)
     if kind == "learned":
         of_images = (
@@ -239,22 +202,22 @@ def test_a_users_subclass_gets_tensors_unless_it_asks_for_glyphs():
     assert not takes_glyphs(model) and takes_glyphs(accelerate(model, STATIC))
 
 
-@pytest.mark.parametrize(("swaps", "share"), [(STATIC, 0.68), (EAGER, 0.33)])
+@pytest.mark.parametrize(("swaps", "share"), [(STATIC, 0.68), (NATIVE, 0.12)])
 def test_the_lean_step_does_less_arithmetic(swaps, share):
     dataset = generate(DataSettings(train_examples=288, test_per_question=1, val_examples=2))
     rows, atlas = pack(dataset.parts["train"][:64], CPU), ink(dataset, CPU)
     cell = load_study().outputs["figure3"].rows[24].cell
     model = accelerate(instantiate(cell.model, 40, 64), swaps)
+    before = flops()
     with FlopCounterMode(display=False) as counter:
         batch_loss(model, rows, atlas, 64, takes_glyphs(model)).backward()
-    assert cell.model.name == "tree-residual" and counter.get_total_flops() < share * step_flops(
-        cell
-    )
+    counted = counter.get_total_flops() + flops() - before
+    assert cell.model.name == "tree-residual" and 0.05 < counted / step_flops(cell) < share
 
 
-@pytest.mark.parametrize("swaps", [{}, EAGER])
+@pytest.mark.parametrize("swaps", [{}, NATIVE])
 def test_batch_norm_keeps_its_digits_over_a_mostly_equal_batch(swaps):
     torch.manual_seed(0)
-    x = (0.7 + (torch.rand(64, 8, 64, 64) < 0.05)).contiguous(memory_format=torch.channels_last)
-    exact = nn.BatchNorm2d(8).double()(x.double())
-    assert (accelerate(BatchNorm(8), swaps)(x) - exact).abs().max() < 1e-4
+    x = (0.7 + (torch.rand(64, 16, 64, 64) < 0.05)).contiguous(memory_format=torch.channels_last)
+    exact = nn.BatchNorm2d(16).double()(x.double())
+    assert (accelerate(BatchNorm(16), swaps)(x) - exact).abs().max() < 1e-4

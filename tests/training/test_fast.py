@@ -99,7 +99,7 @@ def host_syncs(action):
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(mode_module, "EAGER", STATIC)
+    monkeypatch.setattr(mode_module, "cpu_swaps", lambda: STATIC)
 
 
 def restarted(name, dataset, mode):
@@ -251,7 +251,7 @@ def test_a_rejected_graph_is_freed_before_the_next_is_captured_and_not_tried_aga
 
 @pytest.mark.parametrize("flags", ["avx2 avx512_bf16", "avx2"])
 def test_bf16_on_a_cpu_says_when_it_is_emulated(flags, tiny_dataset, monkeypatch, caplog):
-    monkeypatch.setattr(machine, "_cpu_info", lambda: f"flags : {flags}")
+    monkeypatch.setattr(machine, "cpu_info", lambda: f"flags : {flags}")
     stepper = build_stepper(tiny_run(), tiny_dataset, CPU, Execution(precision="bf16"))
     assert stepper.mode.name == "lean+bf16"
     assert ("no bf16 arithmetic" in caplog.text) == (flags == "avx2")

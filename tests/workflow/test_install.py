@@ -63,6 +63,12 @@ def test_an_install_runs_in_an_empty_folder(source, here):
     assert "Error by question" in (folder / "results/smoke/index.html").read_text()
     shipped = here / "site/sqoop/_workflow/results/published"
     assert len(list(shipped.rglob("*.json"))) == len(list(ROOT.glob("results/published/**/*.json")))
+    assert not list(shipped.rglob("*.safetensors"))
+    kernels = (
+        {path.name for path in (top / "sqoop/fast/native").glob("*.[ch]")}
+        for top in (here / "site", ROOT / "workflow_src")
+    )
+    assert next(kernels) == next(kernels) != set()
 
 
 def pinned(requirements, folder):

@@ -12,7 +12,7 @@ from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.fields import Field, fields_of, pick
 from sqoop.study.files import merge, parse_assignments
-from sqoop.study.layout import Layout
+from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.loading import load_factory, load_study
 from sqoop.study.protocol import PROTOCOLS
 from sqoop.study.settings import DataSettings
@@ -161,6 +161,10 @@ def publish(args: Namespace) -> None:
     names = [*PROTOCOLS, "mini", "beyond"] if args.study is None else [args.study]
     added = publish(args.archive, [load_study(name) for name in names], Layout())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
+    for folder in args.weights:
+        from sqoop.commands.publish_weights import publish_weights
+
+        print(f"Published {publish_weights(RunFolder(folder), Layout())}")
 
 
 def pack(args: Namespace) -> None:

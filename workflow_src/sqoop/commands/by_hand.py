@@ -67,7 +67,7 @@ def evaluate(
     stored = StoredRun(path, dataset, prepare_device(execution), model_folder, lean)
     asked.check_run(stored.run.cell, "the run was trained with")
     part = part or next(p for p in ("test", "val", *dataset.parts) if p in dataset.parts)
-    scores = stored.scores(part)
+    scores = {name: stored.scores(part)[name] for name in stored.history.selections}
     rows = [
         [_SELECTIONS[name], f"{s['step']:,}", f"{s['error_pct']:.2f}", f"{s['loss']}"]
         for name, s in scores.items()
@@ -77,7 +77,8 @@ def evaluate(
     if out:
         content = {"run": stored.run.name, "dataset": dataset.checksum, "part": part}
         write_json(out, "evaluation", content | {"scores": scores})
-    if path == folder.weights and stored.history.dataset["checksum"] == dataset.checksum:
+    is_whole_run = path == folder.weights and stored.history.status != "published"
+    if is_whole_run and stored.history.dataset["checksum"] == dataset.checksum:
         with holding(folder):
             if not folder.record.exists():
                 write_json(folder.record, "run-record", stored.record())

@@ -107,7 +107,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=_path, required=True, metavar="ARCHIVE", help="where finished records go")
 
     add = command("publish", actions.publish, "add records to results/published", "study")
-    add("archive", type=_path, help="as written by `sqoop work`")
+    add("archive", type=_path, help="as written by `sqoop work` or `sqoop pack`")
+    text = "also publish the chosen weights of this run's folder; may be repeated"
+    add("--weights", type=_path, action="append", default=[], metavar="RUN", help=text)
 
     add = command("pack", actions.pack, "write finished records for a colleague", "study", "set")
     add("--out", type=_path, required=True, metavar="ARCHIVE")

@@ -42,10 +42,15 @@ def load_results(
     `everything` adds replications, and the published runs of cells that you have trained too.
     """
     runs = _runs(study, overrides, results, everything).drop(columns="record")
-    layout, own = Layout(Path(results)), runs.origin.ne("published")
-    return runs.assign(
-        folder=runs.run.map(lambda name: str(layout.root / "runs" / name)).where(own)
-    )
+    layout = Layout(Path(results))
+
+    def folder(name: str, origin: str) -> str | None:
+        if origin != "published":
+            return str(layout.root / "runs" / name)
+        published = layout.published_weights(name)
+        return str(published.path) if published.weights.exists() else None
+
+    return runs.assign(folder=list(map(folder, runs.run, runs.origin)))
 
 
 def load_curves(
@@ -94,18 +99,28 @@ def load_run(path: PathLike, weights: str = "val", data: PathLike | None = None)
     from sqoop.training.record import StoredRun
 
     if not isinstance(path, str | os.PathLike):
-        raise SqoopError("A published run has no folder or weights. Train it with `sqoop rerun`.")
+        raise SqoopError(
+            "This published run has no weights here. A clone of the repository has those of the "
+            "full-size runs, and `sqoop rerun` trains any run."
+        )
     folder, selection = RunFolder(Path(path)), pick(weights, SUFFIXES, "weights")
     if not folder.weights.exists():
         raise SqoopError(
             f"{folder.weights} does not exist. Name the folder of a run that finished here, such "
-            "as results/runs/CELL/seed0; `sqoop rerun` trains one again."
+            "as results/runs/CELL/seed0, or one in results/published/weights."
         )
     home = folder.path.absolute().parent
     job, layout = home / "job.json", Layout(home.parent.parent)
     code = read_cell_job(job)[0].model.folder if job.exists() else ""
     dataset = open_dataset(Path(data)) if data else own_dataset(folder.weights, layout)
     stored = StoredRun(folder.weights, dataset, torch.device("cpu"), code, lean=False)
-    content = read_json(folder.record, "run-record") if folder.record.exists() else stored.record()
-    record = RunRecord.parse(content, folder.record)
+    if selection not in stored.history.selections:
+        raise SqoopError(f"Only the weights best on val are published. Drop weights={weights!r}.")
+    file = folder.record
+    if stored.history.status == "published":  # the folder is RESULTS/published/weights/CELL/seed0
+        file = Layout(layout.root.parent).published_run(stored.run)
+        content = read_json(file, "run-record")
+    else:
+        content = read_json(file, "run-record") if file.exists() else stored.record()
+    record = RunRecord.parse(content, file)
     return TrainedRun(stored.select(selection).eval(), record, stored.run.cell, dataset)

@@ -45,7 +45,7 @@ def _step_seconds(cell: Cell) -> float:
     from sqoop.training.choosing import build_stepper
     from sqoop.training.machine import prepare_device
 
-    size, execution = cell.training.batch_size, Execution(device="cpu")
+    size, execution = cell.training.batch_size, Execution(device="cpu", threads=1)
     data = replace(cell.data, rhs=1, held_out="all", test_per_question=1, val_examples=2)
     dataset = generate(replace(data, train_examples=max(size, 8 * data.symbols)))
     stepper = build_stepper(Run(cell, 0), dataset, prepare_device(execution), execution, False)

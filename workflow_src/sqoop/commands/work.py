@@ -61,7 +61,7 @@ def work(
         # A user's model trains alone: it may draw random numbers, and runs would take each other's.
         size = 1 if cell.model.own_class else together
         group = [run for run in pending[:size] if run.cell == cell]
-        costs = [run_seconds(cell) * _share_left(run, layout.run(run)) for run in group]
+        costs = [run_seconds(cell) * layout.run(run).share_left(run) for run in group]
         while len(group) > 1 and sum(costs[: len(group)]) > deadline - time.monotonic():
             group.pop()
         del pending[: len(group)]
@@ -92,8 +92,3 @@ def _has_record(run: Run, folder: RunFolder) -> bool:
             aside = folder.record.replace(folder.record.with_suffix(".damaged"))
             log.warning("%s is damaged. Kept it as %s; making it again.", folder.record, aside.name)
     return folder.record.exists()
-
-
-def _share_left(run: Run, folder: RunFolder) -> float:
-    steps = run.cell.training.steps
-    return 1 - folder.steps_saved(steps) / steps

@@ -1,5 +1,6 @@
 """The time and memory that a run needs: from measured steps where there are any, else estimated."""
 
+import heapq
 import math
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from sqoop.study.runs import Cell, Run
 # Plain arithmetic a second, for a device that has not been measured; see docs/speed.md.
 CPU_FLOPS = 35e9
 GPU_FLOPS = 65e12
+SERIAL_SHARE = 0.15  # of a step on a CPU, which more threads do not shorten
 # How many times its expected time a Slurm job is given at its first attempt.
 _ALLOWANCE = 8
 _ALLOWANCE_IF_MEASURED_HERE = 3
@@ -25,6 +27,14 @@ def _measured(device: str) -> list[Speeds]:
 def cpu_seconds(cell: Cell) -> float:
     estimate = cell.training.steps * step_flops(cell) / CPU_FLOPS
     return max((speeds.seconds(cell) for speeds in _measured("cpu")), default=estimate)
+
+
+def wall_seconds(seconds: Sequence[float], at_once: int, threads: int) -> float:
+    """How long runs that take these `seconds` of one core take, `at_once` on `threads` each."""
+    ends = [0.0] * at_once
+    for run in seconds:
+        heapq.heapreplace(ends, ends[0] + run)
+    return max(ends) * (SERIAL_SHARE + (1 - SERIAL_SHARE) / threads)
 
 
 def gpu_estimate(cell: Cell) -> float:

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from sqoop.fast import classifier, fused, layers, mac, modules, nmn, patches, relnet, windows
-from sqoop.fast.native.calls import library
+from sqoop.fast.native import calls
 from sqoop.models.attention import AttentionNmn
 from sqoop.models.encoder import Recurrence
 from sqoop.models.film import Block
@@ -49,7 +49,7 @@ NATIVE: Swaps = ANYWHERE | {
 
 def cpu_swaps() -> Swaps:
     """The kernels, which this compiles if need be. With no compiler, the best that torch can do."""
-    return NATIVE if library(torch.float32) else STATIC | {Mac: mac.FusedMac}
+    return NATIVE if calls.library(torch.float32) else STATIC | {Mac: mac.FusedMac}
 
 
 def accelerate(model: nn.Module, swaps: Swaps | None = None) -> nn.Module:

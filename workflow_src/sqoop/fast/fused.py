@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from sqoop.fast.modules import HalfFind, RowResidual
@@ -54,7 +55,9 @@ class FusedResidual(RowResidual):
 def _in_rounds(words: Words, left: Tensor, right: Tensor | None) -> list[Tensor]:
     dtype = words.tables[0].dtype
     maps = channels_last(left, dtype), None if right is None else channels_last(right, dtype)
-    outputs, words.tables[:] = residual(words.ids.view(-1, len(left)), *maps, words.tables)
+    outputs, tables = residual(words.ids.view(-1, len(left)), *maps, words.tables)
+    if torch.is_grad_enabled():
+        words.tables[:] = tables
     return list(map(channels_first, outputs))
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, cat
 from torch.nn.functional import linear
 
+from sqoop.fast.native.linear import product
 from sqoop.models.mac import Mac
 
 _CACHED = 2**18  # values of the grid that go through all cells together
@@ -50,10 +51,10 @@ class FusedMac(FactoredMac):
 class _Scores(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, k: Tensor, shared: Tensor, w: Tensor, m: Tensor, v: Tensor) -> Tensor:
-        product = k * m[:, None]
-        joined = (product @ w.T).add_(shared).relu_()
+        scaled = k * m[:, None]
+        joined = product(scaled, w.T).add_(shared).relu_()
         ctx.save_for_backward(k, w, m, v, joined)
-        return torch.mul(joined, v[:, None], out=product).sum(-1)
+        return torch.mul(joined, v[:, None], out=scaled).sum(-1)
 
     @staticmethod
     def backward(ctx: Any, of_scores: Tensor) -> tuple[Tensor, ...]:
@@ -61,8 +62,9 @@ class _Scores(torch.autograd.Function):
         of_v = (of_scores[:, None] @ joined)[:, 0]
         scratch = of_scores[..., None] * v[:, None]
         of_joined = torch.ops.aten.threshold_backward(scratch, joined, 0)
-        of_w = of_joined.flatten(0, 1).T @ torch.mul(k, m[:, None], out=scratch).flatten(0, 1)
-        of_product = of_joined @ w
+        scaled = torch.mul(k, m[:, None], out=scratch)
+        of_w = product(of_joined.flatten(0, 1).T, scaled.flatten(0, 1))
+        of_product = product(of_joined, w)
         of_m = torch.mul(of_product, k, out=scratch).sum(1)
         return of_product.mul_(m[:, None]), of_joined, of_w, of_m, of_v
 

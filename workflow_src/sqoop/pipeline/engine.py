@@ -24,6 +24,10 @@ class Engine:
         """Known only once the rules have been read."""
         return self._workflow.local_exec
 
+    def cores(self) -> int:
+        """What `--cores` allows. Only a local workflow is sure to have it."""
+        return self._workflow.cores
+
     def only_touches(self) -> bool:
         return self._workflow.touch
 

@@ -8,7 +8,7 @@ import logging
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -52,6 +52,7 @@ def declare_job_arguments(add: Callable[..., object]) -> None:
     add("names", nargs="+", help="a dataset; a cell and a seed; or a snapshot and maybe an output")
     for option in ("--settings", "--dataset"):  # finished work needs neither
         add(option, type=Path, nargs="?", metavar="FILE")
+    add("--threads", type=int, help="as Snakemake has set them aside for the job")
     add("--log", type=Path)
 
 
@@ -77,6 +78,7 @@ def run_job(args: Namespace) -> None:
             log.info("%s is already %s. Nothing to do.", folder.path, done)
             return
         cell, execution = read_cell_job(args.settings or layout.cell_job(name))
+        execution = replace(execution, threads=args.threads or execution.threads or 1)
         dataset = args.dataset or layout.dataset(cell.data)
         _run(stage, Run(cell, int(rest[0])), execution, dataset, layout)
 

@@ -63,9 +63,9 @@ class Plan:
         path = self.layout.dataset(run.cell.data)
         return [] if self.layout.run(run).record.exists() and not path.exists() else [str(path)]
 
-    @property
-    def threads(self) -> int | Callable[[Wildcards], int]:
-        return self.study.execution.threads if self.study else lambda w: self._job(w)[1].threads
+    def threads(self, wildcards: Wildcards) -> int:
+        """In a cluster's job: the study's `execution.threads`, or else all that Slurm gave it."""
+        return self._job(wildcards)[1].threads or int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
 
     def run_resources(self) -> dict[str, object]:
         """Those of `train` and `evaluate`, but for time."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterable
@@ -15,11 +16,12 @@ from sqoop.pipeline import jobs
 from sqoop.pipeline.engine import Engine
 from sqoop.pipeline.locks import require_locks
 from sqoop.pipeline.plan import Plan
-from sqoop.pipeline.site import local_gpus, trains_on_cpu_unasked
+from sqoop.pipeline.site import local_gpus
 from sqoop.pipeline.wildcards import Wildcards, of_cell
 from sqoop.storage import leftovers, write_atomically
 from sqoop.study.grid import Output, Study
 from sqoop.study.protocol import notice
+from sqoop.study.runs import Run
 
 
 class StudyPlan(Plan):
@@ -38,6 +40,7 @@ class StudyPlan(Plan):
         self.may_have_nameless_models = any("model" not in of_cell(name) for name in study.cells)
         # Locally, one job a GPU at a time, unless `--resources gpu_slots=N` allows more.
         gpus = local_gpus(study.execution)
+        self._has_local_gpus, self._cores_a_run = bool(gpus), 1
         self.counts_local_gpus = bool(gpus) and engine.limit("gpu_slots", gpus)
         if self.site.jobs:
             engine.limit("site_jobs", self.site.jobs)
@@ -84,6 +87,10 @@ class StudyPlan(Plan):
         if run.path.exists():
             self.engine.assume({run.trained: run.is_trained, run.evaluated: run.record.exists()})
 
+    def threads(self, wildcards: Wildcards) -> int:
+        """Snakemake asks again when a job is ready, by when `start` has shared out the cores."""
+        return self.study.execution.threads or self._cores_a_run
+
     def unrecorded(self, outputs: Iterable[Output]) -> list[str]:
         """The datasets that the outputs need, and that have no record yet."""
         rows = (r for o in outputs for r in (self.study.rows if o.kind == "examples" else o.rows))
@@ -107,16 +114,33 @@ class StudyPlan(Plan):
         """Refuse to begin, or make `results/` say what planning assumed."""
         pending, local = self.engine.pending(), self.engine.is_local()
         runs = [self._run(w) for rule, w in pending if rule in ("train", "train-nameless")]
-        if runs and trains_on_cpu_unasked(
-            self.study.execution, local and not self.engine.only_touches()
-        ):
-            untrained = [run for run in runs if not self.layout.run(run).is_trained]
-            estimates.refuse_paper_size_on_cpu(untrained, jobs.ALLOW_CPU)
+        if local and not self._has_local_gpus and not self.engine.only_touches():
+            started = {self._run(w).name for _, w in pending if "seed" in w}
+            self._cores_a_run = max(1, self.engine.cores() // max(1, len(started)))
+            self._warn_of_long_training([r for r in runs if not self.layout.run(r).is_trained])
         if any("seed" in wildcards or "dataset" in wildcards for _, wildcards in pending):
             require_locks(self.layout.root)  # now, and not after a day in the queue
         self.folder.write_snapshot(self._text)
         for run in [*self.study.runs.values(), *self._records.replications]:
             self.layout.run(run).align_markers()
+
+    def _warn_of_long_training(self, runs: list[Run]) -> None:
+        """Refuse to train for hours on the CPU. If the user insists, say how long it will take."""
+        if not self.study.execution.allow_cpu:
+            estimates.refuse_paper_size_on_cpu(runs, jobs.ALLOW_CPU)
+        elif estimates.is_paper_size(runs):
+            cores = self.engine.cores()
+            threads = min(cores, self.study.execution.threads or self._cores_a_run)
+            left = [
+                estimates.cpu_seconds(run.cell) * self.layout.run(run).share_left(run)
+                for run in runs
+            ]
+            time_left = estimates.duration(estimates.wall_seconds(left, cores // threads, threads))
+            print(
+                f"Training {len(runs)} run(s) on {cores} core(s) will take about {time_left}, at "
+                "the benchmark's speed. Ctrl-C stops it, and the same command goes on.",
+                file=sys.stderr,
+            )
 
     def summarise(self) -> Path:
         from sqoop.exhibits.summary import refresh_summary

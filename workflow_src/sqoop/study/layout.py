@@ -50,6 +50,11 @@ class RunFolder:
             return steps
         return read_json(self.progress, "progress")["step"] if self.progress.exists() else 0
 
+    def share_left(self, run: Run) -> float:
+        """The part of the run's steps that has still to be taken."""
+        steps = run.cell.training.steps
+        return 1 - self.steps_saved(steps) / steps
+
     def align_markers(self) -> None:
         """Make the markers tell the truth about work that was done, copied or deleted by hand."""
         for marker, done in (
@@ -131,6 +136,10 @@ class Layout:
 
     def published_run(self, run: Run) -> Path:
         return self.published(f"runs/{run.name}.json")
+
+    def published_weights(self, run_name: str) -> RunFolder:
+        """The folder of a run's published weights. Few runs have one, and a wheel has none."""
+        return RunFolder(self.published(f"weights/{run_name}"))
 
     def published_dataset(self, settings: DataSettings) -> Path:
         return self.published(f"data/{settings.name}.json")

@@ -99,7 +99,7 @@ class Execution:
     path: str = setting("auto", choices=("auto", "plain", "fast"))
     precision: str = setting("auto", choices=("auto", "fp32", "bf16"))
     device: str = setting("auto", choices=("auto", "cpu", "cuda"))
-    threads: int = setting(1, 1, 256)
+    threads: int = setting(0, 0, 256)  # 0 stands for the cores that the run is given
     checkpoint_seconds: float = setting(120.0)
     allow_cpu: bool = setting(False)
     tensorboard: bool = setting(False)

@@ -2,6 +2,7 @@
 
 Tensors are named `last.*`, `val.*` and `val_seen.*` for the three weight selections. While a run
 is unfinished there are also `adam.*`, `loss_sum` and `rng.*`. The rest is JSON in the header.
+A file of published weights has only `val.*`, with its matrices in half precision.
 """
 
 from collections.abc import Mapping
@@ -23,10 +24,15 @@ class History:
     seed: int
     dataset: Json  # checksum, alphabet, image_size
     step: int = 0
-    status: str = "running"  # then finished or diverged
+    status: str = "running"  # then finished or diverged; published, in a file of published weights
     curves: dict[str, list[Any]] = field(default_factory=dict)
     best: dict[str, Json] = field(default_factory=dict)  # selection -> step and error
     segments: list[Json] = field(default_factory=list)  # one for each process that took steps
+
+    @property
+    def selections(self) -> tuple[str, ...]:
+        """The selections of weights that the file can be scored with."""
+        return ("val",) if self.status == "published" else SELECTIONS
 
 
 def save_checkpoint(path: Path, history: History, tensors: Mapping[str, Tensor]) -> None:

@@ -14,7 +14,7 @@ from sqoop import __version__
 from sqoop.errors import SqoopError
 from sqoop.fast.native import calls
 from sqoop.home import HOME
-from sqoop.host import cache_folder, cpu_info
+from sqoop.host import cache_folder, cpu_info, usable_cores
 from sqoop.storage import Json
 from sqoop.study.settings import Execution
 
@@ -34,7 +34,7 @@ def prepare_device(execution: Execution, slot: int = 0) -> torch.device:
     """Set up torch for this process. Consecutive slots get different GPUs."""
     # torch's sums differ with its number of threads, and its threads spin. The kernels' do neither.
     torch.set_num_threads(1)
-    calls.set_threads(execution.threads)
+    calls.set_threads(execution.threads or usable_cores())
     _share_compiled_code()
     if not uses_gpu(execution):
         _keep_freed_memory()

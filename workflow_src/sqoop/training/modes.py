@@ -59,7 +59,7 @@ class Stepper(PlainStepper):
             static = mode.compiled or mode.graphed or self.device.type == "cuda"
             swaps = STATIC if static else cpu_swaps()
             accelerate(model, swaps)
-            if swaps is NATIVE and all(p.dtype is torch.float32 for p in model.parameters()):
+            if swaps is NATIVE and NativeAdam.suits(model):
                 self.optimizer.__class__ = NativeAdam
         self._glyphs = settings.input == "pixels" and takes_glyphs(model)
         self._graph: torch.cuda.CUDAGraph | None = None

@@ -1,1 +1,1 @@
-"""The CPU's kernels. `NAME.c` has a kernel's arithmetic, and `NAME.py` makes it a torch function."""
+"""The CPU's kernels. `NAME.c` has the arithmetic, and `NAME.py` makes it a torch function."""

@@ -4,12 +4,25 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from sqoop.fast.native.calls import run
 
 
 class NativeAdam(torch.optim.Adam):
-    """For fp32 parameters whose state exists already. Gradients have their parameters' layout."""
+    """For an optimiser whose state exists already, as `make_optimizer` leaves it."""
+
+    @staticmethod
+    def suits(model: nn.Module) -> bool:
+        """Whether all parameters are fp32 and have no gaps in memory.
+
+        torch then lays out each gradient like its parameter, so the kernel can ignore shapes.
+        """
+        layouts = torch.contiguous_format, torch.channels_last
+        return all(
+            p.dtype is torch.float32 and any(p.is_contiguous(memory_format=f) for f in layouts)
+            for p in model.parameters()
+        )
 
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:

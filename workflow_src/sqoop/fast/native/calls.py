@@ -8,6 +8,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from sqoop.errors import SqoopError
 from sqoop.fast.native.compiler import load_library
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ _threads: int | None = None
 
 
 @cache
-def library(dtype: torch.dtype = torch.float32) -> ctypes.CDLL | None:
+def library(dtype: torch.dtype) -> ctypes.CDLL | None:
     """The kernels for `dtype`, compiled on first use. None if there are none."""
     if dtype not in _C_TYPES:
         return None
@@ -62,7 +63,7 @@ def threads() -> int:
 
 def flops() -> int:
     """The operations of all matrix products that the fp32 kernels have done in this process."""
-    loaded = library(torch.float32)
+    loaded = library.cache_info().currsize and library(torch.float32)  # Counting compiles nothing.
     return loaded.flops() if loaded else 0
 
 
@@ -74,6 +75,7 @@ def run(dtype: torch.dtype, kernel: str, *arguments: Argument) -> None:
     """
     loaded = library(dtype)
     assert loaded is not None
+    is_recorded = torch.is_grad_enabled()  # inside a Function, only if `create_graph` is set
     kept: list[object] = []  # what the pointers point to, which must outlive the call
 
     def as_long(value: Argument) -> int:
@@ -81,6 +83,10 @@ def run(dtype: torch.dtype, kernel: str, *arguments: Argument) -> None:
             return value or 0
         if isinstance(value, Tensor):
             assert value.is_contiguous() and (value.dtype is dtype or not value.is_floating_point())
+            if is_recorded and value.requires_grad:
+                raise SqoopError(
+                    "The CPU's kernels have no second derivatives. Set execution.path to plain."
+                )
             return value.data_ptr()
         held = (
             ctypes.c_double(value)

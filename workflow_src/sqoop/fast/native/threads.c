@@ -19,6 +19,7 @@ typedef struct {
     Kernel kernel;
     const long *arguments;
     long free_places, helpers; // how many more threads may join, and how many are in the kernel
+    long invited, threads;     // how many threads the caller has woken, and the most in all
     atomic_long taken, done;   // pieces, counted through all of the kernel's loops
 } Call;
 
@@ -35,6 +36,7 @@ typedef struct {
 } Buffer;
 
 static _Thread_local Call *call;
+static _Thread_local bool is_helper;
 static _Thread_local long loop_start, loop_end, buffers_in_use;
 static _Thread_local Buffer buffers[MOST_BUFFERS];
 static pthread_key_t thread_exit;
@@ -52,6 +54,9 @@ static long take_piece(void) {
 long first_piece(long count) {
     loop_start = loop_end;
     loop_end += count;
+    // Waking a thread takes time, so the caller wakes no more of them than there are pieces for.
+    for (; !is_helper && call->invited < min(count, call->threads) - 1; call->invited++)
+        pthread_cond_signal(&call_opened);
     if (call->done < loop_start) {
         pthread_mutex_lock(&lock);
         while (call->done < loop_start) pthread_cond_wait(&progress, &lock);
@@ -111,6 +116,7 @@ static void take_part(Call *joined) {
 }
 
 static void *help(void *unused) {
+    is_helper = true;
     pthread_mutex_lock(&lock);
     while (true) {
         while (!open_call || !open_call->free_places) pthread_cond_wait(&call_opened, &lock);
@@ -128,13 +134,13 @@ static void *help(void *unused) {
 
 // Run a kernel with 24 arguments on this thread and on up to `threads - 1` others.
 void run(Kernel kernel, const long *arguments, long threads) {
-    Call own = {.kernel = kernel, .arguments = arguments, .free_places = threads - 1};
+    Call own = {
+        .kernel = kernel, .arguments = arguments, .free_places = threads - 1, .threads = threads};
     pthread_mutex_lock(&lock);
     for (pthread_t id; pool_size < threads - 1 && !pthread_create(&id, NULL, help, NULL);)
         pool_size++;
-    if (!open_call) open_call = &own;
+    if (!open_call) open_call = &own; // If another caller has the pool, this one works alone.
     pthread_mutex_unlock(&lock);
-    if (threads > 1) pthread_cond_broadcast(&call_opened);
 
     take_part(&own);
 

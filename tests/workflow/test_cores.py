@@ -1,0 +1,62 @@
+"""Runs use the cores that are spare, without being told to."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from sqoop.cost import estimates
+from sqoop.pipeline.plan import Plan
+from sqoop.pipeline.wildcards import of_cell
+from sqoop.study.layout import Layout
+from sqoop.study.loading import load_study
+from support import outcome, segments, snakemake, sqoop, wait_for, write_study
+
+STUDY = ["--config", "study=tiny.yaml"]
+
+
+def threads(folder):
+    (segment,) = segments(folder)
+    return segment["threads"]
+
+
+def test_runs_share_the_cores_and_a_rerun_of_one_takes_them_all(here, monkeypatch):
+    run = next(iter(load_study(write_study(seeds=2, data={"image_size": 64})).runs.values()))
+    snakemake("all-runs", "--cores", 5, *STUDY)
+    folders = sorted(here.glob("results/runs/*/seed*"))
+    assert list(map(threads, folders)) == [2, 2] and segments(folders[0])[0]["path"] == "lean"
+    first = outcome(folders[0])
+    assert sqoop("rerun", "main", "--seeds", 0, "--study", "tiny.yaml", "--", "--cores", 3) == 0
+    assert threads(folders[0]) == 3 and outcome(folders[0]) == first
+
+    in_a_cluster_job = Plan.__new__(Plan)
+    in_a_cluster_job.study, in_a_cluster_job.layout = None, Layout()
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "6")
+    assert in_a_cluster_job.threads(of_cell(run.cell.name)) == 6
+
+
+@pytest.mark.parametrize("asked", [0, 5])
+def test_training_by_hand_takes_every_core_or_as_many_as_asked(asked, tiny_dataset, here):
+    tiny_dataset.save(here / "data")
+    words = ["--study", "smoke", "--model", "tree-find", "--data", "data", "--out", "run"]
+    assert sqoop("train", *words, "--set", f"execution.threads={asked}") == 0
+    assert sqoop("evaluate", "run", "--data", "data") == 0
+    assert threads("run") == (asked or len(os.sched_getaffinity(0)))
+
+
+def test_long_training_on_a_cpu_first_says_how_long(background):
+    run = next(r for r in load_study().runs.values() if r.cell.model.name == "tree-residual")
+    process = background(
+        Layout().run(run).evaluated, "--cores", 2, "--config", "execution={allow_cpu: true}"
+    )
+    out = Path("snakemake.out")
+    wait_for(lambda: "Execute " in out.read_text() or process.poll() is not None)
+    seconds = estimates.wall_seconds([estimates.cpu_seconds(run.cell)], 1, 2)
+    said = f"Training 1 run(s) on 2 core(s) will take about {estimates.duration(seconds)}"
+    assert said in out.read_text().partition("Execute ")[0]
+
+
+def test_the_estimate_counts_waves_and_the_part_that_threads_do_not_shorten():
+    assert estimates.wall_seconds([10] * 5, at_once=2, threads=1) == 30
+    assert estimates.wall_seconds([10, 1, 1], at_once=2, threads=1) == 10
+    assert 5 < estimates.wall_seconds([10], at_once=1, threads=2) < 7
