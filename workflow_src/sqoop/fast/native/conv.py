@@ -1,5 +1,6 @@
 """A 3x3 convolution whose weights all examples share."""
 
+from math import ceil
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ TILES_IN_A_PIECE = 128  # enough to pay for transforming the weights, and few en
 
 
 def examples_in_a_piece(height: int, width: int) -> int:
-    tiles = -(-height // 4) * -(-width // 4)
+    tiles = ceil(height / 4) * ceil(width / 4)
     return max(1, TILES_IN_A_PIECE // tiles)
 
 
@@ -27,7 +28,7 @@ class _Convolve(torch.autograd.Function):
         ctx: Any, x: Tensor, gate: Tensor | None, weight: Tensor, bias: Tensor | None, relu: bool
     ) -> Tensor:
         taps, y = weight.permute(2, 3, 1, 0).contiguous(), x.new_empty(*x.shape[:3], len(weight))
-        pieces = -(-len(x) // examples_in_a_piece(*x.shape[1:3]))
+        pieces = ceil(len(x) / examples_in_a_piece(*x.shape[1:3]))
         ctx.sizes = *x.shape, len(weight), pieces
         run(x.dtype, "conv_forward", *ctx.sizes, x, gate, taps, bias, relu, y)
         ctx.save_for_backward(x, gate, taps, y if relu else None)

@@ -15,8 +15,8 @@ typedef struct {
 } Rows;
 
 INLINE Rows rows_of(long piece, long rows, long length) {
-    long in_group = ceil_div(rows, length), group = piece / in_group,
-         first = piece % in_group * length;
+    long in_group = ceil_div(rows, length), group = piece / in_group;
+    long first = piece % in_group * length;
     return (Rows){group, group * rows + first, group * rows + min(rows, first + length)};
 }
 
@@ -45,40 +45,52 @@ static void measure(Rows some, long channels, const real *x, const real *counts,
     }
 }
 
+// The batch's mean and sum of squares from those of its pieces, by Chan's update. Returns how many
+// pixels the batch has.
+static double combine(long pieces, long rows, long length, long channels, const real *counts,
+                      const real *sums, double *mean, double *squares) {
+    double total = 0;
+    FOR(c, channels) mean[c] = squares[c] = 0;
+    FOR(piece, pieces) {
+        const real *own_mean = sums + 2 * piece * channels, *own_squares = own_mean + channels;
+        double pixels = pixels_in(rows_of(piece, rows, length), counts);
+        double share = pixels / fmax(1, total + pixels);
+        FOR(c, channels) {
+            double offset = own_mean[c] - mean[c];
+            mean[c] += share * offset;
+            squares[c] += own_squares[c] + total * share * offset * offset;
+        }
+        total += pixels;
+    }
+    return total;
+}
+
 // `statistics` is [2, channels], and gets the mean and 1 / sqrt(variance + eps). In training these
-// are the batch's, and the running statistics move towards them. Otherwise they are the running
-// ones.
+// are the batch's, towards which the running statistics move. Otherwise they are the running ones.
 void norm_forward(long groups, long rows, long channels, long length, const real *x,
                   const real *counts, const real *gamma, const real *beta, long rectify,
                   long training, real *sums, real *statistics, const real *skip, const double *eps,
                   const double *momentum, real *running_mean, real *running_variance, real *y) {
     long pieces = groups * ceil_div(rows, length);
     real *mean = statistics, *inverse = statistics + channels;
-    SHARE(piece, training ? pieces : 0)
-        measure(rows_of(piece, rows, length), channels, x, counts, sums + 2 * piece * channels);
-    SHARE(only, 1) {
-        double centre[channels], variance[channels], total = 0;
-        FOR(c, channels) centre[c] = training ? 0 : running_mean[c];
-        FOR(c, channels) variance[c] = training ? 0 : running_variance[c];
-        FOR(piece, training ? pieces : 0) { // Chan's update of a mean and a sum of squares
-            double pixels = pixels_in(rows_of(piece, rows, length), counts);
-            double share = pixels / fmax(1, total + pixels);
+    if (training) {
+        SHARE(piece, pieces)
+            measure(rows_of(piece, rows, length), channels, x, counts, sums + 2 * piece * channels);
+        SHARE(only, 1) {
+            double centre[channels], squares[channels], pace = *momentum;
+            double total = combine(pieces, rows, length, channels, counts, sums, centre, squares);
             FOR(c, channels) {
-                double offset = sums[2 * piece * channels + c] - centre[c];
-                centre[c] += share * offset;
-                variance[c] +=
-                    sums[(2 * piece + 1) * channels + c] + total * share * offset * offset;
+                running_mean[c] += pace * (centre[c] - running_mean[c]);
+                running_variance[c] += pace * (squares[c] / (total - 1) - running_variance[c]);
+                mean[c] = centre[c];
+                inverse[c] = 1 / sqrt(squares[c] / total + *eps);
             }
-            total += pixels;
         }
-        if (training)
-            FOR(c, channels) {
-                running_mean[c] += *momentum * (centre[c] - running_mean[c]);
-                running_variance[c] +=
-                    *momentum * (variance[c] / (total - 1) - running_variance[c]);
-                variance[c] /= total;
-            }
-        FOR(c, channels) mean[c] = centre[c], inverse[c] = 1 / sqrt(variance[c] + *eps);
+    } else {
+        SHARE(only, 1) {
+            copy(channels, running_mean, mean);
+            FOR(c, channels) inverse[c] = 1 / sqrt(running_variance[c] + *eps);
+        }
     }
     SHARE(piece, pieces) {
         Rows some = rows_of(pieces - 1 - piece, rows, length); // The last rows are still cached.
@@ -86,59 +98,79 @@ void norm_forward(long groups, long rows, long channels, long length, const real
         for (long r = some.first; r < some.end; r++)
             FOR_VECTORS(c, channels) {
                 long at = r * channels + c;
-                vec out = (VEC(x + at) - VEC(mean + c)) * VEC(inverse + c) * VEC(scale + c) +
-                          VEC(shift + c);
+                vec n = (VEC(x + at) - VEC(mean + c)) * VEC(inverse + c);
+                vec out = n * VEC(scale + c) + VEC(shift + c);
                 if (rectify) out = relu(out);
                 VEC(y + at) = skip ? out + VEC(skip + at) : out;
             }
     }
 }
 
-// With n the normalised x and g the gradient before the ReLU, d_gamma sums g n and d_beta sums g.
-// In training, dx = (gamma g - counts (mean of gamma g + n mean of gamma g n)) / sqrt(variance +
-// eps). `means` is room for those two means, which are over `pixels` pixels.
+// The gradient before the ReLU, for the normalised values n. gamma and beta point at their
+// channels.
+INLINE vec before_relu(bool rectify, vec n, const real *gamma, const real *beta, vec dy) {
+    return rectify ? zero_unless(n * VEC(gamma) + VEC(beta) > 0, dy) : dy;
+}
+
+// Set d to the sum of `count` rows that lie two rows apart, and add gamma d / pixels to `mean`.
+static void total_gradient(long count, long channels, const real *sums, const real *gamma,
+                           long pixels, real *d, real *mean) {
+    double sum[channels];
+    FOR(c, channels) sum[c] = 0;
+    FOR(piece, count)
+        FOR(c, channels) sum[c] += sums[2 * piece * channels + c];
+    FOR(c, channels) {
+        d[c] = sum[c];
+        mean[c] += gamma[c] * sum[c] / pixels;
+    }
+}
+
+// With n the normalised x and g the gradient before the ReLU, d_beta sums g and d_gamma sums g n,
+// and
+//
+//     dx = (gamma g - counts (mean of gamma g + n mean of gamma g n)) / sqrt(variance + eps).
+//
+// `means` is room for those two means, which are over `pixels` pixels, and zero outside training.
 void norm_backward(long groups, long rows, long channels, long length, const real *x,
                    const real *counts, const real *gamma, const real *beta, long rectify,
                    long training, real *sums, const real *statistics, long pixels, real *means,
                    const real *dy, real *dx, real *d_gamma, real *d_beta) {
     long in_group = ceil_div(rows, length), pieces = groups * in_group;
     const real *mean = statistics, *inverse = statistics + channels;
-#define FOR_GRADIENTS(STATEMENT)                                                                   \
-    for (long r = some.first; r < some.end; r++)                                                   \
-        FOR_VECTORS(c, channels) {                                                                 \
-            long at = r * channels + c, own = some.group * channels + c;                           \
-            vec n = (VEC(x + at) - VEC(mean + c)) * VEC(inverse + c), g = VEC(dy + at);            \
-            if (rectify) g = zero_unless(n * VEC(gamma + own) + VEC(beta + own) > 0, g);           \
-            STATEMENT;                                                                             \
-        }
     SHARE(piece, pieces) {
         Rows some = rows_of(piece, rows, length);
         real *of_g = sums + 2 * piece * channels, *of_gn = of_g + channels;
         clear(2 * channels, of_g);
-        FOR_GRADIENTS((VEC(of_g + c) += g, VEC(of_gn + c) += g * n))
+        for (long r = some.first; r < some.end; r++)
+            FOR_VECTORS(c, channels) {
+                long at = r * channels + c, own = some.group * channels + c;
+                vec n = (VEC(x + at) - VEC(mean + c)) * VEC(inverse + c);
+                vec g = before_relu(rectify, n, gamma + own, beta + own, VEC(dy + at));
+                VEC(of_g + c) += g;
+                VEC(of_gn + c) += g * n;
+            }
     }
     SHARE(only, 1) {
         clear(2 * channels, means);
-        FOR(group, groups)
-            FOR(half, 2) {
-                double sum[channels];
-                FOR(c, channels) sum[c] = 0;
-                FOR(piece, in_group)
-                    FOR(c, channels)
-                        sum[c] += sums[(2 * (group * in_group + piece) + half) * channels + c];
-                FOR(c, channels) {
-                    (half ? d_gamma : d_beta)[group * channels + c] = sum[c];
-                    if (training)
-                        means[half * channels + c] += gamma[group * channels + c] * sum[c] / pixels;
-                }
-            }
+        FOR(group, groups) {
+            long own = group * channels;
+            const real *of_g = sums + 2 * in_group * own, *of_gn = of_g + channels;
+            total_gradient(in_group, channels, of_g, gamma + own, pixels, d_beta + own, means);
+            total_gradient(in_group, channels, of_gn, gamma + own, pixels, d_gamma + own,
+                           means + channels);
+        }
+        if (!training) clear(2 * channels, means);
     }
     SHARE(piece, pieces) {
         Rows some = rows_of(pieces - 1 - piece, rows, length);
-        FOR_GRADIENTS({
-            vec shared = VEC(means + c) + n * VEC(means + channels + c);
-            if (counts) shared *= counts[r];
-            VEC(dx + at) = (VEC(gamma + own) * g - shared) * VEC(inverse + c);
-        })
+        for (long r = some.first; r < some.end; r++)
+            FOR_VECTORS(c, channels) {
+                long at = r * channels + c, own = some.group * channels + c;
+                vec n = (VEC(x + at) - VEC(mean + c)) * VEC(inverse + c);
+                vec g = before_relu(rectify, n, gamma + own, beta + own, VEC(dy + at));
+                vec shared = VEC(means + c) + n * VEC(means + channels + c);
+                if (counts) shared *= counts[r];
+                VEC(dx + at) = (VEC(gamma + own) * g - shared) * VEC(inverse + c);
+            }
     }
 }

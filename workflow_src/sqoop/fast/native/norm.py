@@ -1,5 +1,6 @@
 """Batch norm, with the ReLU and the skip connection that may follow it."""
 
+from math import ceil
 from typing import Any
 
 import torch
@@ -22,15 +23,13 @@ def normalise(
 
     `modulation` is a scale and a shift for each example, both [B, C], for a `norm` that has none.
     """
-    if modulation is None:
-        size = x.shape[-1]
-        modulation = (
-            (norm.weight, norm.bias) if norm.affine else (x.new_ones(size), x.new_zeros(size))
-        )
     assert x.shape[-1] == norm.num_features and norm.num_batches_tracked is not None
+    gamma, beta = modulation or (norm.weight, norm.bias)
+    if gamma is None:
+        gamma, beta = x.new_ones(norm.num_features), x.new_zeros(norm.num_features)
     if norm.training:
         norm.num_batches_tracked.add_(1)
-    return _Normalise.apply(x, *(t.contiguous() for t in modulation), skip, counts, norm, relu)
+    return _Normalise.apply(x, gamma.contiguous(), beta.contiguous(), skip, counts, norm, relu)
 
 
 class _Normalise(torch.autograd.Function):
@@ -48,29 +47,13 @@ class _Normalise(torch.autograd.Function):
         channels, y = x.shape[-1], torch.empty_like(x)
         groups, rows = gamma.numel() // channels, x.numel() // gamma.numel()
         length = max(1, _VALUES_IN_A_PIECE // channels)
-        sums, statistics = (
-            x.new_empty(groups * -(-rows // length), 2, channels),
-            x.new_empty(2, channels),
-        )
-        ctx.sizes, ctx.rest = (
-            (groups, rows, channels, length),
-            (relu, norm.training, sums, statistics),
-        )
+        sums = x.new_empty(groups * ceil(rows / length), 2, channels)
+        ctx.sizes = groups, rows, channels, length
+        ctx.state = relu, norm.training, sums, x.new_empty(2, channels)
+        given = x, counts, gamma, beta
         running = float(norm.eps), float(norm.momentum), norm.running_mean, norm.running_var
-        run(
-            x.dtype,
-            "norm_forward",
-            *ctx.sizes,
-            x,
-            counts,
-            gamma,
-            beta,
-            *ctx.rest,
-            skip,
-            *running,
-            y,
-        )
-        ctx.save_for_backward(x, counts, gamma, beta)
+        run(x.dtype, "norm_forward", *ctx.sizes, *given, *ctx.state, skip, *running, y)
+        ctx.save_for_backward(*given)
         return y
 
     @staticmethod
@@ -79,5 +62,5 @@ class _Normalise(torch.autograd.Function):
         pixels = x.numel() // x.shape[-1] if counts is None else int(counts.sum())
         results = torch.empty_like(x), torch.empty_like(gamma), torch.empty_like(beta)
         more = pixels, x.new_empty(2, x.shape[-1]), dy.contiguous()
-        run(x.dtype, "norm_backward", *ctx.sizes, *given, *ctx.rest, *more, *results)
+        run(x.dtype, "norm_backward", *ctx.sizes, *given, *ctx.state, *more, *results)
         return *results, dy if ctx.needs_input_grad[3] else None, None, None, None

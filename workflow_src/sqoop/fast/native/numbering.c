@@ -100,11 +100,12 @@ INLINE void find_patches(int side, long height, long width, const int32_t *given
                 const int32_t *columns = differs + x * stride;
                 if (!(columns[0] | columns[1] | columns[side - 1])) continue;
                 int32_t *entry = entry_of(found, picture, size++);
-                UNROLL FOR(i, side) UNROLL FOR(j, side) {
-                    long row = top + i, column = x * stride - rim + j;
-                    bool inside = row >= 0 && row < height && column >= 0 && column < width;
-                    entry[KEY + i * side + j] = inside ? own[row * width + column] : padding;
-                }
+                FOR_UNROLLED(i, side)
+                    FOR_UNROLLED(j, side) {
+                        long row = top + i, column = x * stride - rim + j;
+                        bool inside = row >= 0 && row < height && column >= 0 && column < width;
+                        entry[KEY + i * side + j] = inside ? own[row * width + column] : padding;
+                    }
                 seal(entry, side * side, y * (width / stride) + x);
             }
     }

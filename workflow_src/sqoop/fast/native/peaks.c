@@ -31,10 +31,12 @@ void peaks_forward(long batch, long cells, long inputs, long wide, const real *x
                     FOR(r, rows) {
                         vec value = VEC(z + r * COLUMNS + c);
                         winner = choose(value > top, cell, winner);
-                        UNROLL FOR(i, LANES) top[i] = top[i] > value[i] ? top[i] : value[i];
+                        // Written lane by lane, this compiles to one instruction.
+                        FOR_UNROLLED(i, LANES) top[i] = top[i] > value[i] ? top[i] : value[i];
                         cell += 1;
                     }
-                    VEC(best + left + c) = top, VEC(where + left + c) = winner;
+                    VEC(best + left + c) = top;
+                    VEC(where + left + c) = winner;
                 }
             }
     }

@@ -30,11 +30,12 @@ void pool_backward(long count, long size, long channels, const real *table, cons
         FOR(p, count) {
             long first = piece * CHANNELS, length = min(CHANNELS, channels - first);
             long later = min(p + AHEAD, count - 1);
-            prefetch(length, y + later * channels + first),
-                prefetch(length, dy + later * channels + first);
+            prefetch(length, y + later * channels + first);
+            prefetch(length, dy + later * channels + first);
             FOR(i, size) {
                 long at = blocks[later * size + i] * channels + first;
-                prefetch(length, table + at), prefetch(length, d_table + at);
+                prefetch(length, table + at);
+                prefetch(length, d_table + at);
             }
             for (long c = first; c < first + length; c += LANES) {
                 vec best = VEC(y + p * channels + c), unclaimed = VEC(dy + p * channels + c);

@@ -18,15 +18,19 @@ typedef struct {
 
 INLINE void block(int rows, int vectors, Strides s, const real *a, const real *b, real *c) {
     vec sum[6][BLOCK_VECTORS];
-    UNROLL FOR(i, rows) UNROLL FOR(j, vectors) sum[i][j] = (vec){0};
+    FOR_UNROLLED(i, rows)
+        FOR_UNROLLED(j, vectors) sum[i][j] = (vec){0};
     _Pragma("GCC unroll 4") FOR(p, s.k) {
-        UNROLL FOR(i, rows) UNROLL FOR(j, vectors) sum[i][j] += a[i * s.a_row] * VEC(b + j * LANES);
+        FOR_UNROLLED(i, rows)
+            FOR_UNROLLED(j, vectors) sum[i][j] += a[i * s.a_row] * VEC(b + j * LANES);
         a += s.a_column;
         b += s.b_row;
     }
     if (s.update == ADD)
-        UNROLL FOR(i, rows) UNROLL FOR(j, vectors) sum[i][j] += VEC(c + i * s.c_row + j * LANES);
-    UNROLL FOR(i, rows) UNROLL FOR(j, vectors) VEC(c + i * s.c_row + j * LANES) = sum[i][j];
+        FOR_UNROLLED(i, rows)
+            FOR_UNROLLED(j, vectors) sum[i][j] += VEC(c + i * s.c_row + j * LANES);
+    FOR_UNROLLED(i, rows)
+        FOR_UNROLLED(j, vectors) VEC(c + i * s.c_row + j * LANES) = sum[i][j];
 }
 
 INLINE void strip(int rows, long n, Strides s, const real *a, const real *b, real *c) {
@@ -62,13 +66,13 @@ void transpose(long rows, long columns, Matrix from, Matrix to) {
     for (long i = 0; i < whole_rows; i += 4)
         for (long j = 0; j < whole_columns; j += 4) {
             four x[4];
-            UNROLL FOR(q, 4) x[q] = *(four *)(from.at + (i + q) * from.stride + j);
-            UNROLL FOR(pass, 2) {
+            FOR_UNROLLED(q, 4) x[q] = *(four *)(from.at + (i + q) * from.stride + j);
+            FOR_UNROLLED(pass, 2) {
                 four a = x[0], b = x[1], c = x[2], d = x[3];
                 x[0] = (four){a[0], c[0], a[1], c[1]}, x[1] = (four){a[2], c[2], a[3], c[3]};
                 x[2] = (four){b[0], d[0], b[1], d[1]}, x[3] = (four){b[2], d[2], b[3], d[3]};
             }
-            UNROLL FOR(q, 4) * (four *)(to.at + (j + q) * to.stride + i) = x[q];
+            FOR_UNROLLED(q, 4) *(four *)(to.at + (j + q) * to.stride + i) = x[q];
         }
     FOR(i, rows)
         for (long j = i < whole_rows ? whole_columns : 0; j < columns; j++)

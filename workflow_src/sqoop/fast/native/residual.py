@@ -1,6 +1,7 @@
 """The Residual module, fused."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def _pieces(words: Tensor, vocabulary: int, most: int) -> tuple[Tensor, Tensor, 
     if len(counts) > vocabulary:
         raise IndexError(f"The word {len(counts) - 1} is beyond the module's {vocabulary} words.")
     for word, count in enumerate(counts):
-        parts = -(-count // most)
+        parts = ceil(count / most)
         for part in range(parts):
             first, end = part * count // parts, (part + 1) * count // parts
             pieces.append((word, start + first, end - first, spares if part else -1))

@@ -27,7 +27,7 @@ void table_forward(long rows, long count, long inputs, long outputs, const real 
             FOR(tap, 9) terms[tap] = products + tap * plane + patches[9 * p + tap] * outputs;
             FOR_VECTORS(c, outputs) {
                 vec sum = VEC(terms[8] + c);
-                UNROLL FOR(tap, 8) sum += VEC(terms[tap] + c);
+                FOR_UNROLLED(tap, 8) sum += VEC(terms[tap] + c);
                 VEC(y + p * outputs + c) = sum;
             }
         }

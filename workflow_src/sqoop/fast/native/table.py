@@ -1,5 +1,6 @@
 """A 3x3 convolution of a map that is held as a table of its distinct vectors."""
 
+from math import ceil
 from typing import Any
 
 import torch
@@ -20,10 +21,8 @@ class _ConvolveTable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, patches: Tensor) -> Tensor:
         outputs, inputs = weight.shape[:2]
-        products, y = (
-            table.new_empty(9, len(table) + 1, outputs),
-            table.new_empty(len(patches), outputs),
-        )
+        products = table.new_empty(9, len(table) + 1, outputs)
+        y = table.new_empty(len(patches), outputs)
         ctx.sizes, taps = (len(table), len(patches), inputs, outputs), weight.permute(2, 3, 1, 0)
         run(y.dtype, "table_forward", *ctx.sizes, table, patches, taps.contiguous(), products, y)
         ctx.save_for_backward(table, weight, patches)
@@ -33,7 +32,8 @@ class _ConvolveTable(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         (table, weight, patches), (rows, count, inputs, outputs) = ctx.saved_tensors, ctx.sizes
         d_table = torch.empty_like(table) if ctx.needs_input_grad[0] else None
-        dw, pieces = table.new_empty(3, 3, inputs, outputs), min(_PIECES, -(-rows // _FEWEST_ROWS))
+        dw = table.new_empty(3, 3, inputs, outputs)
+        pieces = min(_PIECES, ceil(rows / _FEWEST_ROWS))
         given = table, patches, weight.permute(2, 3, 0, 1).contiguous(), dy.contiguous()
         room = patches.new_empty(9, rows + 2 + count), pieces, dw.new_empty(pieces, *dw.shape)
         run(dw.dtype, "table_backward", *ctx.sizes, *given, *room, d_table, dw)

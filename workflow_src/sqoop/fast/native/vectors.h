@@ -27,6 +27,7 @@ typedef __typeof__((vec){0} <
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
 #define FOR(i, count) for (long i = 0; i < (count); i++)
+#define FOR_UNROLLED(i, count) UNROLL FOR(i, count)
 #define FOR_VECTORS(i, count) for (long i = 0; i < (count); i += LANES)
 
 INLINE long min(long a, long b) { return a < b ? a : b; }

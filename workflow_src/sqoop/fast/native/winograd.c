@@ -5,90 +5,7 @@
 
 #include "product.h"
 #include "threads.h"
-
-// The polynomials are evaluated at 0, P, -P, Q, -Q and infinity. These points lose fewer digits
-// than the textbook's 1 and 2, and their powers are still exact in binary.
-#define P ((real)0.625)
-#define Q ((real)1.5)
-#define P2 (P * P)
-#define Q2 (Q * Q)
-#define AT_0 (1 / (P2 * Q2))
-#define AT_P (1 / (2 * P2 * (P2 - Q2)))
-#define AT_Q (1 / (2 * Q2 * (Q2 - P2)))
-
-// The three maps along one axis, each followed by its transpose.
-INLINE void input_map(const vec *x, vec *y) { // B', 6 to 6
-    vec even_p = x[4] - Q2 * x[2], odd_p = x[3] - Q2 * x[1];
-    vec even_q = x[4] - P2 * x[2], odd_q = x[3] - P2 * x[1];
-    y[0] = even_p + P2 * (Q2 * x[0] - x[2]);
-    y[1] = even_p + P * odd_p, y[2] = even_p - P * odd_p;
-    y[3] = even_q + Q * odd_q, y[4] = even_q - Q * odd_q;
-    y[5] = x[5] - Q2 * x[3] - P2 * odd_p;
-}
-
-INLINE void input_map_transposed(const vec *x, vec *y) { // B, 6 to 6
-    vec even_p = x[1] + x[2] + x[0], odd_p = P * (x[1] - x[2]) - P2 * x[5];
-    vec even_q = x[3] + x[4], odd_q = Q * (x[3] - x[4]);
-    y[0] = P2 * Q2 * x[0];
-    y[1] = -Q2 * odd_p - P2 * odd_q;
-    y[2] = -Q2 * even_p - P2 * (even_q + x[0]);
-    y[3] = odd_p + odd_q - Q2 * x[5];
-    y[4] = even_p + even_q;
-    y[5] = x[5];
-}
-
-INLINE void output_map(const vec *x, vec *y) { // A', 6 to 4
-    vec even_p = x[1] + x[2], odd_p = x[1] - x[2], even_q = x[3] + x[4], odd_q = x[3] - x[4];
-    y[0] = x[0] + even_p + even_q;
-    y[1] = P * odd_p + Q * odd_q;
-    y[2] = P2 * even_p + Q2 * even_q;
-    y[3] = x[5] + P2 * P * odd_p + Q2 * Q * odd_q;
-}
-
-INLINE void output_map_transposed(const vec *x, vec *y) { // A, 4 to 6
-    vec even_p = x[0] + P2 * x[2], odd_p = x[1] + P2 * x[3];
-    vec even_q = x[0] + Q2 * x[2], odd_q = x[1] + Q2 * x[3];
-    y[0] = x[0], y[5] = x[3];
-    y[1] = even_p + P * odd_p, y[2] = even_p - P * odd_p;
-    y[3] = even_q + Q * odd_q, y[4] = even_q - Q * odd_q;
-}
-
-INLINE void weight_map(const vec *x, vec *y) { // G, 3 to 6
-    vec even_p = AT_P * (x[0] + P2 * x[2]), even_q = AT_Q * (x[0] + Q2 * x[2]);
-    y[0] = AT_0 * x[0], y[5] = x[2];
-    y[1] = even_p + AT_P * P * x[1], y[2] = even_p - AT_P * P * x[1];
-    y[3] = even_q + AT_Q * Q * x[1], y[4] = even_q - AT_Q * Q * x[1];
-}
-
-INLINE void weight_map_transposed(const vec *x, vec *y) { // G', 6 to 3
-    vec even_p = AT_P * (x[1] + x[2]), even_q = AT_Q * (x[3] + x[4]);
-    y[0] = AT_0 * x[0] + even_p + even_q;
-    y[1] = AT_P * P * (x[1] - x[2]) + AT_Q * Q * (x[3] - x[4]);
-    y[2] = x[5] + P2 * even_p + Q2 * even_q;
-}
-
-// Apply a map from n values to m along both axes of an n x n square. LOAD is an expression for the
-// input at position `at`, counted row by row. STORE is a statement that puts `result` at `at`.
-#define BOTH_AXES(map, n, m, LOAD, STORE)                                                          \
-    {                                                                                              \
-        vec half[n][m], line[n], mapped[m];                                                        \
-        UNROLL FOR(i, n) {                                                                         \
-            UNROLL FOR(j, n) {                                                                     \
-                long at = i * n + j;                                                               \
-                line[j] = LOAD;                                                                    \
-            }                                                                                      \
-            map(line, half[i]);                                                                    \
-        }                                                                                          \
-        UNROLL FOR(j, m) {                                                                         \
-            UNROLL FOR(i, n) line[i] = half[i][j];                                                 \
-            map(line, mapped);                                                                     \
-            UNROLL FOR(i, m) {                                                                     \
-                long at = i * m + j;                                                               \
-                vec result = mapped[i];                                                            \
-                STORE;                                                                             \
-            }                                                                                      \
-        }                                                                                          \
-    }
+#include "winograd_maps.h"
 
 // A tile has 37 slots of channels. The input's points lie in slots 1 to 36 and the output's in 0 to
 // 35, so each product overwrites the slot that the product before it has just brought into the
@@ -98,8 +15,7 @@ INLINE long tile_size(Conv conv) { return 37 * slot_size(conv); }
 INLINE long tile_count(Conv conv) { return ceil_div(conv.height, 4) * ceil_div(conv.width, 4); }
 long tiles_size(Conv conv) { return tile_count(conv) * tile_size(conv); }
 
-// The spare line keeps the 36 matrices of the weights from competing for the same places in the
-// cache.
+// The spare line keeps the 36 weight matrices from competing for the same places in the cache.
 INLINE long point_size(Conv conv) { return conv.inputs * conv.outputs + CACHE_LINE; }
 long points_size(Conv conv) { return 36 * point_size(conv); }
 
@@ -114,25 +30,26 @@ INLINE void fetch_ahead(Conv conv, const real *tile, const real *map, long chann
                         long left, long c) {
     const real *next_tile = tile + tile_size(conv) + 37 * c;
     const real *next_rows = map + ((top + 5) * conv.width + 4 * left) * channels + 16 * c;
-    UNROLL FOR(i, ceil_div(37 * LANES, CACHE_LINE)) __builtin_prefetch(next_tile + i * CACHE_LINE);
-    UNROLL FOR(i, 16 * LANES / CACHE_LINE) __builtin_prefetch(next_rows + i * CACHE_LINE);
+    FOR_UNROLLED(i, ceil_div(37 * LANES, CACHE_LINE))
+        __builtin_prefetch(next_tile + i * CACHE_LINE);
+    FOR_UNROLLED(i, 16 * LANES / CACHE_LINE) __builtin_prefetch(next_rows + i * CACHE_LINE);
 }
 
 // The addresses of a square of a map's pixels. A pixel beyond the map's edge gets `outside`.
 INLINE void locate(Conv conv, long top, long left, int side, const real *map, long channels,
                    real *outside, real **pixels) {
-    UNROLL FOR(i, side) UNROLL FOR(j, side) pixels[i * side + j] =
-        (real *)map + ((top + i) * conv.width + left + j) * channels;
-    UNROLL FOR(i, side) {
+    FOR_UNROLLED(i, side)
+        FOR_UNROLLED(j, side)
+            pixels[i * side + j] = (real *)map + ((top + i) * conv.width + left + j) * channels;
+    FOR_UNROLLED(i, side) {
         if (top + i < 0 || top + i >= conv.height)
-            UNROLL FOR(j, side) pixels[i * side + j] = outside;
+            FOR_UNROLLED(j, side) pixels[i * side + j] = outside;
         if (left + i < 0 || left + i >= conv.width)
-            UNROLL FOR(j, side) pixels[j * side + i] = outside;
+            FOR_UNROLLED(j, side) pixels[j * side + i] = outside;
     }
 }
 
-// Compile a transform twice, once for the paper's 64 channels. Known strides save many
-// instructions.
+// Compile a transform twice: for the paper's 64 channels, known strides save many instructions.
 #define FOR_ANY_WIDTH(transform, conv, ...)                                                        \
     if (conv.inputs == 64 && conv.outputs == 64)                                                   \
         transform((Conv){conv.height, conv.width, 64, 64}, __VA_ARGS__);                           \
@@ -188,13 +105,13 @@ INLINE void map_output(Conv conv, const real *tiles, const real *bias, const rea
         locate(conv, top, left, 4, y, conv.outputs, discarded, pixels);
         locate(conv, top, left, 4, skip ? skip : y, conv.outputs, discarded, skipped);
         FOR_VECTORS(c, conv.outputs) {
-            vec shift = bias ? VEC(bias + c) : (vec){0},
-                floor = (vec){0} - (rectify ? 0 : INFINITY);
+            vec shift = bias ? VEC(bias + c) : (vec){0};
+            vec lowest = (vec){0} - (rectify ? 0 : INFINITY); // A value under this becomes zero.
             fetch_ahead(conv, tiles, y, conv.outputs, top, left, c);
             BOTH_AXES(output_map, 6, 4, VEC(tiles + at * slot + c), {
                 result += shift;
                 if (skip) result += VEC(skipped[at] + c);
-                VEC(pixels[at] + c) = zero_unless(~(result < floor), result);
+                VEC(pixels[at] + c) = zero_unless(~(result < lowest), result);
             })
         }
     }
