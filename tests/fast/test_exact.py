@@ -18,7 +18,7 @@ from sqoop.fast import (
     NATIVE,
     STATIC,
     accelerate,
-    layers,
+    encoder,
     mac,
     patches,
     takes_glyphs,
@@ -28,6 +28,7 @@ from sqoop.fast.native import linear
 from sqoop.fast.native.calls import flops
 from sqoop.fast.windows import Glyphs
 from sqoop.models import instantiate
+from sqoop.models.encoder import Encoder
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
 from sqoop.models.modules import Residual
 from sqoop.models.nmn import Nmn
@@ -111,9 +112,20 @@ def test_residual_modules_on_any_grid(grid):
 def test_batches_in_pieces_with_every_product_on_the_kernels(name, sparse_dataset, monkeypatch):
     monkeypatch.setattr(mac, "_CACHED", 3000)
     monkeypatch.setattr(linear, "FEWEST_PRODUCTS", 0)
-    monkeypatch.setattr(layers.NativeRecurrence, "suits", lambda _: True)
+    monkeypatch.setattr(encoder, "NARROWEST", 0)
     rows = pack(sparse_dataset.parts["train"][:8], CPU)
     assert_model_is_exact(name, NATIVE, rows, ink(sparse_dataset, CPU))
+
+
+@pytest.mark.parametrize("kind", ["gru", "lstm"])
+@pytest.mark.parametrize("batch", [1, 40])
+def test_questions_that_begin_alike_share_the_encoders_work(kind, batch):
+    torch.manual_seed(0)
+    lean, plain = twins(Encoder(9, 5, kind, 256, xavier=False), NATIVE)
+    questions = torch.randint(2, 6, (batch, 3))
+    assert type(lean) is encoder.PrefixEncoder
+    for part in (0, 1):
+        assert_same(lean, plain, lean(questions)[part], plain(questions)[part])
 
 
 @BOTH

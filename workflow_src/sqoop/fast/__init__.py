@@ -3,10 +3,21 @@
 import torch
 from torch import nn
 
-from sqoop.fast import classifier, fused, layers, mac, modules, nmn, patches, relnet, windows
+from sqoop.fast import (
+    classifier,
+    encoder,
+    fused,
+    layers,
+    mac,
+    modules,
+    nmn,
+    patches,
+    relnet,
+    windows,
+)
 from sqoop.fast.native import calls
 from sqoop.models.attention import AttentionNmn
-from sqoop.models.encoder import Recurrence
+from sqoop.models.encoder import Encoder
 from sqoop.models.film import Block
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
 from sqoop.models.mac import Mac
@@ -40,7 +51,7 @@ NATIVE: Swaps = ANYWHERE | {
     Find: fused.FusedFind,
     Block: fused.FusedBlock,
     Mac: mac.FusedMac,
-    Recurrence: layers.NativeRecurrence,
+    Encoder: encoder.PrefixEncoder,
     BatchNorm: layers.NativeBatchNorm,
     nn.Conv2d: layers.WinogradConv,
     nn.Linear: layers.NativeLinear,

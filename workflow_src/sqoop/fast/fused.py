@@ -93,7 +93,12 @@ class FusedBlock(Block):
     @staticmethod
     def suits(block: Block) -> bool:
         convs = keeps_size(block.project, 1) and keeps_size(block.conv, 3)
-        return convs and is_norm(block.norm) and not block.norm.affine
+        return (
+            convs
+            and block.project.bias is not None
+            and is_norm(block.norm)
+            and not block.norm.affine
+        )
 
     def forward(self, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
         weight, width = self.project.weight.flatten(1).T, x.shape[1]
@@ -101,6 +106,7 @@ class FusedBlock(Block):
             return super().forward(x, gamma, beta)
         # The coords are the same in every example, so their share is a bias for each cell.
         coords = channels_last(with_coords(weight.new_empty(1, 0, *x.shape[2:])), weight.dtype)[0]
+        assert self.project.bias is not None
         bias = (coords[..., None] * weight[width:]).sum(2) + self.project.bias
         u = join(channels_last(x, weight.dtype), None, weight[:width], bias)
         modulation = gamma.flatten(1).to(u.dtype), beta.flatten(1).to(u.dtype)

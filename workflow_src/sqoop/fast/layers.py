@@ -1,18 +1,12 @@
 """Single layers on the CPU's kernels. A user's own model gains from these too."""
 
-from collections.abc import Callable
-from typing import Any
-
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from sqoop.fast.native.calls import channels_first, channels_last, covers
 from sqoop.fast.native.conv import convolve
 from sqoop.fast.native.linear import linear
 from sqoop.fast.native.norm import normalise
 from sqoop.fast.parts import is_norm, keeps_size
-from sqoop.models.encoder import Recurrence
 from sqoop.models.layers import BatchNorm
 
 
@@ -41,23 +35,3 @@ class NativeBatchNorm(BatchNorm):
 class NativeLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
-
-
-class _WithNativeLinear(TorchFunctionMode):
-    """Inside this context, `functional.linear` runs on the kernels."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        return (linear if func is functional.linear else func)(*args, **(kwargs or {}))
-
-
-class NativeRecurrence(Recurrence):
-    @staticmethod
-    def suits(recurrence: Recurrence) -> bool:
-        """A narrow one has no product that is large enough to gain."""
-        return recurrence.weight_hh.shape[1] >= 128
-
-    def forward(self, words: Tensor) -> Tensor:
-        with _WithNativeLinear():
-            return super().forward(words)

@@ -6,6 +6,7 @@ much smaller than the map. Shapes change with every batch, which would not suit 
 """
 
 import re
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -52,7 +53,10 @@ class DistinctStem(Stem):
         if not images.requires_grad:
             x, stages = _through_tables(number_pixels(x, blank), stages)
         for conv, norm, pools in stages:
-            x = normalise(channels_last(conv(channels_first(x)), x.dtype), norm, relu=True)
+            # Winograd's rounding breaks the ties between equal pixels that pooling meets. Only the
+            # gradient of the images can show that, so then the convolution is torch's.
+            convolve = partial(nn.Conv2d.forward, conv) if images.requires_grad else conv
+            x = normalise(channels_last(convolve(channels_first(x)), x.dtype), norm, relu=True)
             if pools:
                 ids = torch.arange(x.shape[:3].numel(), dtype=torch.int32).view(x.shape[:3])
                 x = _look_up(x.flatten(0, 2), ids, side=2)

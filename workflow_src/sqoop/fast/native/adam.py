@@ -28,12 +28,10 @@ class NativeAdam(torch.optim.Adam):
         for group in self.param_groups:
             structs = [self._struct(p) for p in group["params"] if p.grad is not None]
             settings = group["lr"], *group["betas"], group["eps"], group["weight_decay"]
-            table, total = (
-                torch.from_numpy(np.array(structs, np.int64)),
-                sum(s[-1] for s in structs),
-            )
-            arguments = len(table), table, total, *map(float, settings)
-            run(torch.float32, "adam_step", *arguments, group["decoupled_weight_decay"])
+            table = torch.from_numpy(np.array(structs, np.int64))
+            total = sum(struct[-1] for struct in structs)
+            rates, decoupled = map(float, settings), group["decoupled_weight_decay"]
+            run(torch.float32, "adam_step", len(table), table, total, *rates, decoupled)
 
     def _struct(self, parameter: Any) -> list[int]:
         """The `Parameter` of adam.c."""

@@ -1,0 +1,44 @@
+"""The published full-size runs: the README's numbers, and the weights behind them."""
+
+import base64
+import json
+import re
+
+import numpy as np
+import pytest
+import torch
+
+import sqoop
+from sqoop.fast import accelerate
+from sqoop.study.loading import load_study
+from support import ROOT
+
+PUBLISHED = ROOT / "results/published"
+WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
+
+
+def test_the_readme_gives_every_full_size_run_as_its_record_does():
+    text, expected = (ROOT / "README.md").read_text(), set()
+    for name, run in load_study().runs.items():
+        if (path := PUBLISHED / f"runs/{name}.json").exists():
+            found = json.loads(path.read_text())["measures"]
+            errors = (f"{found[key]:.2f}" for key in ("seen_error_pct", "test_error_pct"))
+            expected.add((run.cell.model.name, str(run.cell.data.rhs), str(run.seed), *errors))
+    rows = re.findall(r"^\| `([\w-]+)` \| (\d+) \| seed (\d+) \| (\S+) \| (\S+) \|", text, re.M)
+    assert set(rows) == expected and f"{len(expected)} of the paper's 480 runs" in text
+
+
+@pytest.mark.parametrize("folder", WEIGHTS, ids=lambda folder: folder.parent.name)
+def test_published_weights_give_their_records_answers(folder, here):
+    run, count = sqoop.load_run(folder), 512
+    record = json.loads((PUBLISHED / f"runs/{folder.parent.name}/{folder.name}.json").read_text())
+    recorded = np.unpackbits(np.frombuffer(base64.b64decode(record["predictions"]), np.uint8))
+    examples = run.examples("test")
+    picked = np.random.default_rng(0).choice(len(examples), count, replace=False)
+    images, questions, _ = torch.utils.data.default_collate([examples[i] for i in picked])
+    with torch.no_grad():
+        model, pieces = accelerate(run.model), (images.split(64), questions.split(64))
+        answers = torch.cat(list(map(model, *pieces))).argmax(1).numpy()
+    # Half precision can tip an answer that was nearly even.
+    assert (answers != recorded[picked]).sum() <= count // 100
+    assert (folder / "weights.safetensors").stat().st_size < 8.5e6
