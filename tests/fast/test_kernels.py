@@ -145,6 +145,13 @@ def test_the_stems_tables(batch, width, grid, pools, coords, worthwhile):
         assert_layer_is_exact(stem, sparse_pictures(batch, grid))
 
 
+@given(BATCHES, WIDTHS, st.tuples(st.integers(4, 13), st.integers(4, 13)), st.booleans())
+def test_a_stem_on_pictures_that_repeat_nothing(batch, width, grid, coords):
+    with using("pool_backward", width):
+        noise = maps(batch, 3, grid).detach()
+        assert_layer_is_exact(Stem(width, 2, (1,), coords=coords), noise)
+
+
 @given(BATCHES, st.tuples(st.integers(2, 15), st.integers(2, 15)), st.sampled_from([2, 3]))
 def test_numbers_are_equal_exactly_where_patches_are(batch, grid, side):
     torch.manual_seed(0)

@@ -50,8 +50,9 @@ class DistinctStem(Stem):
         if self.coords:
             x, blank = with_coords(x), with_coords(blank)
         x, blank = channels_last(x, weight.dtype), channels_last(blank, weight.dtype)
-        if not images.requires_grad:
-            x, stages = _through_tables(number_pixels(x, blank), stages)
+        colours = None if images.requires_grad else number_pixels(x, blank)
+        if colours and _is_worthwhile(colours.keys, colours):
+            x, stages = _through_tables(colours, stages)
         for conv, norm, pools in stages:
             # Winograd's rounding breaks the ties between equal pixels that pooling meets. Only the
             # gradient of the images can show that, so then the convolution is torch's.
@@ -63,10 +64,14 @@ class DistinctStem(Stem):
         return channels_first(x)
 
 
+def _is_worthwhile(table: Tensor, numbers: Numbering) -> bool:
+    return len(table) < WORTHWHILE * numbers.ids.numel()
+
+
 def _through_tables(numbers: Numbering, stages: list[Stage]) -> tuple[Tensor, list[Stage]]:
     """Take the stages for which a table is worthwhile. Returns [B, H, W, C] maps and the rest."""
     table = numbers.keys
-    while stages and len(table) < WORTHWHILE * numbers.ids.numel():
+    while stages and _is_worthwhile(table, numbers):
         (conv, norm, pools), stages = stages[0], stages[1:]
         numbers = number_patches(numbers, side=3)
         table = convolve_table(table, conv.weight, numbers.keys)

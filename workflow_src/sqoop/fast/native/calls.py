@@ -45,9 +45,12 @@ def lanes(dtype: torch.dtype) -> int:
     return loaded.lanes() if loaded else 0
 
 
-def covers(weight: Tensor, *widths: int) -> bool:
-    """Whether the kernels can run a layer with this weight and these numbers of channels."""
-    size = weight.is_cpu and lanes(weight.dtype)
+def covers(tensor: Tensor, *widths: int) -> bool:
+    """Whether there are kernels for this tensor's device and type, and these numbers of channels.
+
+    A kernel reads and writes whole vectors, so any other width would take it outside its arrays.
+    """
+    size = tensor.is_cpu and lanes(tensor.dtype)
     return bool(size) and all(width % size == 0 for width in widths)
 
 

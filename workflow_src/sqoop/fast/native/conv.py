@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 
 TILES_IN_A_PIECE = 128  # enough to pay for transforming the weights, and few enough for the cache
 
@@ -18,6 +18,7 @@ def examples_in_a_piece(height: int, width: int) -> int:
 
 def convolve(x: Tensor, conv: nn.Conv2d, gate: Tensor | None = None, relu: bool = False) -> Tensor:
     """`conv` of [B, H, W, C] maps, whose channels are first multiplied by the [B, C] `gate`."""
+    assert covers(x, conv.in_channels, conv.out_channels)
     assert x.shape[3] == conv.in_channels and (gate is None or gate.shape == x.shape[::3])
     return _Convolve.apply(x, gate, conv.weight, conv.bias, relu)
 

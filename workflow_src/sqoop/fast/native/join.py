@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 
 _PIECES = 16
 
@@ -15,6 +15,7 @@ def join(left: Tensor, right: Tensor | None, weight: Tensor, bias: Tensor) -> Te
 
     `weight` is [channels of the maps given, outputs]. `bias` is [outputs] or [H, W, outputs].
     """
+    assert covers(left, left.shape[3], weight.shape[1])
     assert right is None or right.shape == left.shape
     assert len(weight) == left.shape[3] * (1 if right is None else 2)
     return _Join.apply(left, right, weight.contiguous(), bias.contiguous())

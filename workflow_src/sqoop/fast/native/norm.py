@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 
 _VALUES_IN_A_PIECE = 2**14
 
@@ -23,6 +23,7 @@ def normalise(
 
     `modulation` is a scale and a shift for each example, both [B, C], for a `norm` that has none.
     """
+    assert covers(x, x.shape[-1])
     assert x.shape[-1] == norm.num_features and norm.num_batches_tracked is not None
     gamma, beta = modulation or (norm.weight, norm.bias)
     if gamma is None:

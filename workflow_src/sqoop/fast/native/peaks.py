@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 
 _PIECES = 8
 
@@ -15,7 +15,7 @@ def peaks(cells: Tensor, weight: Tensor, measure: bool) -> tuple[Tensor, Tensor,
 
     Also returns z's mean and variance over the batch, each [wide], which are 0 unless `measure`.
     """
-    assert cells.shape[2] == weight.shape[1]
+    assert covers(cells, *weight.shape) and cells.shape[2] == weight.shape[1]
     with torch.autocast("cpu", enabled=False):
         return _Peaks.apply(cells, weight.contiguous(), measure)
 

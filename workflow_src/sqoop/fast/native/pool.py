@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 
 
 def pool(table: Tensor, blocks: Tensor) -> Tensor:
     """For [n, k] row numbers into [rows, C], the [n, C] largest values of each k rows."""
-    assert blocks.dtype is torch.int32
+    assert covers(table, table.shape[1]) and blocks.dtype is torch.int32
     return _Pool.apply(table, blocks.contiguous())
 
 

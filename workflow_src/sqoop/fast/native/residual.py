@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 from sqoop.fast.native.conv import examples_in_a_piece
 
 
@@ -21,6 +21,7 @@ def residual(
     tables, both calls add their gradients into one set of tensors. Otherwise each call fills a new
     set, of 13 MB at the paper's size, and autograd adds those up.
     """
+    assert covers(left, left.shape[3])
     assert words.shape[1] == len(left) and left.shape[3] == tables[0].shape[2]
     assert right is None or right.shape == left.shape
     found = _Residual.apply(words, left, right, *tables)

@@ -6,14 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sqoop.fast.native.calls import run
+from sqoop.fast.native.calls import covers, run
 
 _PIECES, _FEWEST_ROWS = 16, 192  # the most pieces of the backward pass, and the rows of one
 
 
 def convolve_table(table: Tensor, weight: Tensor, patches: Tensor) -> Tensor:
     """The output [n, outputs] for each of [n, 9] patches of row numbers into [rows, C]."""
-    assert table.shape[1] == weight.shape[1]
+    assert covers(table, len(weight)) and table.shape[1] == weight.shape[1]
+    assert covers(table, table.shape[1]) or not table.requires_grad
     return _ConvolveTable.apply(table, weight, patches)
 
 
