@@ -1,6 +1,7 @@
 """How far the plain and the fast step's fp32 gradients are from float64's, tensor by tensor.
 
-Each trial has its own first weights and batch. An error is |gradient - exact| / |exact|.
+Each trial has its own first weights and batch. An error is |gradient - exact| / |exact|. The exact
+gradient is the fast step's in float64, which the tests hold to the plain step's.
 """
 
 import argparse
@@ -41,7 +42,7 @@ def errors(run: Run, trials: int) -> DataFrame:
         (picked,) = BatchOrder(len(rows), cell.training.batch_size, seed).batches(0, 1)
         batch = draw(rows[picked], atlas, cell.data.image_size, cell.training.input)
         model = first_model(replace(run, seed=seed), dataset, device)
-        exact = gradients(copy.deepcopy(model).double(), batch)
+        exact = gradients(accelerate(copy.deepcopy(model).double()), batch)
         plain, fast = gradients(copy.deepcopy(model), batch), gradients(accelerate(model), batch)
         for name, true in exact.items():
             off = [float((found[name] - true).norm() / true.norm()) for found in (plain, fast)]

@@ -57,3 +57,12 @@ def test_version_1_weights_resume_and_evaluate(name, here):
         then["measures"]["test_loss_last"], abs=1e-3
     )
     assert [segment["steps"] for segment in segments("run")] == [7, 13]
+
+
+def test_version_1_published_weights_are_scored(here):
+    data = ["--data", V1 / "dataset.safetensors", "--out", "scores.json"]
+    assert sqoop("evaluate", V1 / "published-weights.safetensors", *data) == 0
+    (score,) = read_json(here / "scores.json", "evaluation")["scores"].values()
+    then = read_json(V1 / "record.json", "run-record")["measures"]
+    assert score["step"] == then["step"]
+    assert score["loss"] == pytest.approx(then["test_loss"], abs=1e-2)

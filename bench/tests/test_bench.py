@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import gradients
 import measure
 import precision
 import step
@@ -142,3 +143,11 @@ def test_a_cell_is_compared_in_both_precisions(here, monkeypatch, capsys):
     records = [json.loads(path.read_text()) for path in sorted(here.rglob("seed0/record.json"))]
     assert [record["training"][0]["precision"] for record in records] == ["bf16", "fp32"]
     assert records[0]["curves"]["train_loss"] != records[1]["curves"]["train_loss"]
+
+
+def test_gradients_are_compared_tensor_by_tensor(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["gradients.py", "--study", "tiny.yaml", "--trials", "3"])
+    gradients.main()
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    errors = [float(word) for line in lines if "module.tables" in line[0] for word in line[1:3]]
+    assert len(errors) == 12 and all(0 < error < 1e-3 for error in errors)

@@ -1,6 +1,7 @@
 """The computer that this process runs on: its CPU, its cores and the user's cache."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ def cpu_info() -> str:
 
 def usable_cores() -> int:
     """The cores that this process may run on, which Slurm or `taskset` may have narrowed."""
-    return len(os.sched_getaffinity(0))
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def cache_folder(name: str) -> Path | None:

@@ -34,7 +34,7 @@ def prepare_device(execution: Execution, slot: int = 0) -> torch.device:
     """Set up torch for this process. Consecutive slots get different GPUs."""
     # torch's sums differ with its number of threads, and its threads spin. The kernels' do neither.
     torch.set_num_threads(1)
-    calls.set_threads(execution.threads or usable_cores())
+    calls.set_threads(1 if uses_gpu(execution) else execution.threads or usable_cores())
     _share_compiled_code()
     if not uses_gpu(execution):
         _keep_freed_memory()
