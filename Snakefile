@@ -1,22 +1,22 @@
-# The study is config.yaml, or the one named by `--config study=NAME`.
+# The study is config.yaml, or the one named by `--config study=NAME`, or a module's `config`.
 from snakemake.utils import min_version
 
 min_version("9.20")
 
 
 include: "rules/common.smk"
+
+
+container: str(IMAGE)
+
+
 include: "rules/generate.smk"
 include: "rules/train.smk"
 include: "rules/evaluate.smk"
 
 
-if plan.may_have_nameless_models:
-
-    include: "rules/nameless.smk"
-
-
-# A cluster job reads this file again. It needs only the rules above, and never the study.
-if engine.is_main_process:
+# A cluster's job reads this file again without the study, and needs only the rules above.
+if plan.study:
 
     include: "rules/grid.smk"
     include: "rules/resolve.smk"
@@ -29,6 +29,6 @@ if engine.is_main_process:
     rule all:
         default_target: True
         input:
-            results_of(outputs.values()),
+            records_of(outputs.values()),
             exhibits_of(outputs.values()),
             rules.page.output,

@@ -13,16 +13,16 @@ from sqoop.data.dataset import Dataset
 from sqoop.errors import SqoopError
 from sqoop.pipeline import stages
 from sqoop.study.fields import Field, pick
-from sqoop.study.files import parse_assignments
 from sqoop.study.grid import Row
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_factory
 from sqoop.study.runs import Run
 from sqoop.study.settings import Execution
+from sqoop.study.study_files import parse_assignments
 from sqoop.training.batches import BatchOrder
-from sqoop.training.choosing import build_stepper
 from sqoop.training.evaluation import Scorer
 from sqoop.training.machine import prepare_device
+from sqoop.training.step_selection import build_stepper
 
 FIRST_SEED = 100
 

@@ -12,19 +12,19 @@ import time
 from pathlib import Path
 
 import checkout  # noqa: F401
-from sqoop.commands.archive import Archive
 from sqoop.commands.work import work
 from sqoop.cost.order import work_order
 from sqoop.cost.speeds import Speeds, speed_file, with_new_steps
 from sqoop.errors import SqoopError
+from sqoop.exchange.archive import Archive
 from sqoop.pipeline.jobs import guard_cpu
 from sqoop.pipeline.preflight import checked_study
 from sqoop.storage import Json, from_json, read_json, to_json
 from sqoop.study.fields import Field, pick
-from sqoop.study.files import parse_assignments
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
 from sqoop.study.protocol import is_the_papers
+from sqoop.study.study_files import parse_assignments
 from waves import wave
 
 log = logging.getLogger("sqoop.bench")

@@ -23,10 +23,10 @@ from sqoop.study.runs import Run
 from sqoop.study.settings import TILE, Execution
 from sqoop.training import machine
 from sqoop.training.batches import BatchOrder
-from sqoop.training.choosing import build_stepper
+from sqoop.training.concurrent_runs import make_lanes
 from sqoop.training.modes import Mode, Stepper
 from sqoop.training.step import WINDOW, batch_loss
-from sqoop.training.together import make_lanes
+from sqoop.training.step_selection import build_stepper
 
 ROUNDS = 3
 

@@ -10,17 +10,17 @@ from pathlib import Path
 import checkout  # noqa: F401
 from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.integrity import RunRecord, read_run_record
-from sqoop.analysis.runs import timing
-from sqoop.data.opening import make_dataset
+from sqoop.analysis.run_table import timing
+from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import bracketed, spread, table, to_text
 from sqoop.pipeline import stages
 from sqoop.pipeline.jobs import guard_cpu
-from sqoop.study.files import parse_assignments
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.measures import MEASURES
 from sqoop.study.selectors import select
+from sqoop.study.study_files import parse_assignments
 
 METRICS = ("test_error_pct", "test_error_pct_last", "seen_error_pct", "test_loss")
 

@@ -26,11 +26,11 @@ from sqoop.exhibits.formats import table as text_table
 from sqoop.exhibits.formats import to_text
 from sqoop.storage import Json, read_json, write_json
 from sqoop.study.fields import pick
-from sqoop.study.files import parse_assignments
 from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
 from sqoop.study.protocol import is_the_papers
 from sqoop.study.runs import Run
+from sqoop.study.study_files import parse_assignments
 
 PATHS = ("baseline", "plain", "compiled", "fast", "all-cores", "together")
 ON_A_GPU = ("baseline", "plain", "compiled", "fast", "together")

@@ -1,19 +1,21 @@
-from sqoop.exhibits.files import FINDING_NAMES
+from sqoop.exhibits import report_text
+from sqoop.exhibits.study_folder import FINDING_NAMES
 
 folder = plan.folder
 
 
-localrules:
-    aggregate,
-    plot,
-    page,
-    summary,
+def report_labels(wildcards):
+    return report_text.labels(plan.study, wildcards.output)
+
+
+def report_caption(wildcards):
+    return report_text.caption(plan.study, wildcards.get("output"))
 
 
 rule aggregate:
     input:
-        study=plan.snapshot,
-        results=results_of_output,
+        study=ancient(plan.resolved_study),
+        records=records_of_output,
     output:
         csv=folder.table("{output}", "csv"),
         tex=folder.table("{output}", "tex"),
@@ -21,23 +23,24 @@ rule aggregate:
             str(folder.table("{output}", "html")),
             caption="../report/table.rst",
             category="3. Tables",
-            labels=plan.labels,
+            labels=report_labels,
         ),
     log:
         folder.log("aggregate-{output}"),
+    localrule: True
     conda:
         "../envs/sqoop.yaml"
     params:
         job=plan.command,
-        caption=plan.caption,
+        caption=report_caption,
     shell:
-        "{params.job:q} aggregate {input.study:q} {wildcards.output} --log {log:q}"
+        "{params.job:q} aggregate {wildcards.output} --settings {input.study:q} --log {log:q}"
 
 
 rule plot:
     input:
-        study=plan.snapshot,
-        results=results_of_output,
+        study=ancient(plan.resolved_study),
+        records=records_of_output,
     output:
         pdf=folder.figure("{output}", "pdf"),
         svg=folder.figure("{output}", "svg"),
@@ -45,26 +48,28 @@ rule plot:
             str(folder.figure("{output}", "png")),
             caption="../report/figure.rst",
             category="2. Figures",
-            labels=plan.labels,
+            labels=report_labels,
         ),
     log:
         folder.log("plot-{output}"),
+    localrule: True
     conda:
         "../envs/sqoop.yaml"
     params:
         job=plan.command,
-        caption=plan.caption,
+        caption=report_caption,
     shell:
-        "{params.job:q} plot {input.study:q} {wildcards.output} --log {log:q}"
+        "{params.job:q} plot {wildcards.output} --settings {input.study:q} --log {log:q}"
 
 
 rule page:
     input:
-        study=plan.snapshot,
-        results=results_of(outputs.values()),
+        study=ancient(plan.resolved_study),
+        records=records_of(outputs.values()),
         exhibits=exhibits_of(outputs.values()),
     output:
         page=folder.page,
+        snapshot=update(str(folder.snapshot)),
         report_page=report(
             str(folder.report_page),
             caption="../report/page.rst",
@@ -112,25 +117,27 @@ rule page:
         ),
     log:
         folder.log("page"),
+    localrule: True
     conda:
         "../envs/sqoop.yaml"
     params:
         job=plan.command,
-        caption=plan.notice,
+        caption=report_caption,
     shell:
-        "{params.job:q} page {input.study:q} --log {log:q}"
+        "{params.job:q} page --settings {input.study:q} --log {log:q}"
 
 
-# The same files as the three rules above. Its one input is the resolved study with a checksum
-# listing of the finished records, so it cannot start training.
+# This makes the same files as the three rules above, from the records that exist. It has no records
+# among its inputs, so it cannot start training.
 rule summary:
     input:
-        study=plan.snapshot,
+        study=ancient(plan.resolved_study),
     log:
         folder.log("summary"),
+    localrule: True
     conda:
         "../envs/sqoop.yaml"
     params:
         job=plan.command,
     shell:
-        "{params.job:q} summary {input.study:q} --log {log:q}"
+        "{params.job:q} summary --settings {input.study:q} --log {log:q}"

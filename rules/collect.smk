@@ -1,5 +1,5 @@
-# The targets besides `all`. Each asks for its runs too:
-# Snakemake does not miss the inputs of a file that exists.
+# The targets besides `all`. Each lists its records too, because Snakemake does not make the missing
+# inputs of a file that exists.
 
 
 rule all_datasets:
@@ -23,5 +23,5 @@ for shown in outputs.values():
         name:
             shown.name
         input:
-            results_of([shown]),
+            records_of([shown]),
             exhibits_of([shown]),

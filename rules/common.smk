@@ -5,39 +5,48 @@ from pathlib import Path
 
 from snakemake import __version__ as snakemake_version
 
-gc.set_threshold(100_000)  # planning makes many objects and little garbage
-sys.path.insert(0, str(Path(workflow.basedir, "workflow_src")))
+gc.set_threshold(100_000)  # Planning makes many objects and little garbage.
+sys.path.insert(0, str(Path(str(workflow.current_basedir)).parent / "workflow_src"))
 
 from sqoop.errors import SqoopError
-from sqoop.pipeline.engine import Engine, untested_warning
-from sqoop.pipeline.overrides import read_overrides
+from sqoop.pipeline.engine import Engine, is_worth_logging, untested_warning
+from sqoop.pipeline.overrides import read_module_config, read_overrides
 from sqoop.pipeline.plan import Plan
-from sqoop.pipeline.preflight import check_installation, checked_study
+from sqoop.pipeline.preflight import IMAGE, check_installation, checked_study
+from sqoop.pipeline.resources import JobResources
 from sqoop.pipeline.slurm.node import keep_conf_for_srun
-from sqoop.pipeline.study_plan import StudyPlan
-from sqoop.pipeline.wildcards import CELL, CONSTRAINTS, NAMELESS_CELL, NAMELESS_RUN, RUN
+from sqoop.pipeline.wildcards import CONSTRAINTS, RUN
 
 
 @contextmanager
 def plain_errors():
+    """End Snakemake with one message, and no traceback, for a problem that the user can fix."""
     try:
         yield
     except (SqoopError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        logger.error(f"Error: {error}")
         sys.exit(1)
 
 
+def read_study(engine):
+    if engine.module:
+        # A cluster's job needs it too here, since the user's own rules may refer to any of ours.
+        return checked_study(None, read_module_config(config, engine.module))
+    if engine.is_main_process:
+        overrides = read_overrides(engine.config_files, engine.config_entries, sys.argv)
+        return checked_study(None, overrides)
+
+
+logger.addFilter(is_worth_logging)
 if warning := untested_warning(snakemake_version):
     logger.warning(warning)
 
 with plain_errors():
-    check_installation()
     engine = Engine(workflow)
-    if engine.is_main_process:
-        overrides = read_overrides(engine.config_files, engine.config_entries, sys.argv)
-        plan = StudyPlan(checked_study(None, overrides), engine)
-    else:
-        plan = Plan(None, engine)
+    check_installation(engine.uses_apptainer)
+    plan = Plan(read_study(engine), engine)
+    needs = JobResources(plan)
+    if not engine.is_main_process:
         keep_conf_for_srun()
 
 

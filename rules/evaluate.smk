@@ -1,22 +1,20 @@
 rule evaluate:
     input:
-        trained=ancient(f"{RUN}/trained"),
+        weights=ancient(plan.evaluate_weights),
         settings=ancient(plan.evaluate_settings),
-        dataset=ancient(plan.dataset),
+        dataset=ancient(plan.evaluate_dataset),
     output:
-        touch(f"{RUN}/evaluated"),
+        update(f"{RUN}/record.json"),
     log:
         f"{RUN}/evaluate.log",
     priority: 1  # before more training, so that results show as they come
     conda:
         "../envs/sqoop.yaml"
-    threads: plan.threads
+    threads: needs.threads
     resources:
-        **plan.run_resources(),
-        runtime=plan.evaluate_minutes,
+        **needs.evaluate(),
     params:
         job=plan.command,
-        cell=CELL,
     shell:
-        "{params.job:q} evaluate {params.cell:q} {wildcards.seed} --settings {input.settings:q} "
-        "--dataset {input.dataset:q} --threads {threads} --log {log:q}"
+        "{params.job:q} evaluate {wildcards.seed} --settings {input.settings:q} "
+        "--threads {threads} --log {log:q}"

@@ -1,16 +1,17 @@
+# The record is kept while the job runs, so that the new dataset is checked against it.
 rule generate:
     input:
-        settings=ancient(plan.dataset_settings),
+        settings=ancient(plan.generate_settings),
     output:
-        "results/data/{dataset}.safetensors",
+        dataset="results/data/{dataset}.safetensors",
+        record=update("results/data/{dataset}.json"),
     log:
         "results/data/{dataset}.log",
     conda:
         "../envs/sqoop.yaml"
     resources:
-        **plan.generate_resources(),
-        runtime=plan.generate_minutes,
+        **needs.generate(),
     params:
         job=plan.command,
     shell:
-        "{params.job:q} generate {wildcards.dataset:q} --settings {input.settings:q} --log {log:q}"
+        "{params.job:q} generate --settings {input.settings:q} --log {log:q}"

@@ -7,25 +7,26 @@ outputs = plan.study.outputs
 
 @cache
 def runs_of_row(cell, seeds):
-    """The product: a row is one model x rhs x p0 x other settings, and is taken at each seed."""
-    folder = RUN if "model" in of_cell(cell) else NAMELESS_RUN
-    return expand(f"{folder}/evaluated", **of_cell(cell), seed=seeds)
+    """The record files of one row: a model, rhs, p0 and other settings, at each of its seeds."""
+    return expand(f"{RUN}/record.json", **of_cell(cell), seed=seeds)
 
 
 def runs_of(outputs):
+    """The record files of every run that these tables and figures need."""
     rows = (row for output in outputs for row in output.rows)
     return list(dict.fromkeys(run for row in rows for run in runs_of_row(row.cell.name, row.seeds)))
 
 
-def results_of(outputs):
-    """These stand for the records that the outputs read."""
-    return runs_of(outputs) + expand(rules.generate.output, dataset=plan.unrecorded(outputs))
+def records_of(outputs):
+    """The record files of every run and dataset that these tables and figures need."""
+    return runs_of(outputs) + plan.dataset_records(outputs)
 
 
-def results_of_output(wildcards):
-    return results_of([outputs[wildcards.output]])
+def records_of_output(wildcards):
+    return records_of([outputs[wildcards.output]])
 
 
 def exhibits_of(outputs):
+    """The files of these tables and figures."""
     tables = expand(rules.aggregate.output, output=[o.name for o in outputs])
     return tables + expand(rules.plot.output, output=[o.name for o in outputs if o.has_figure])

@@ -1,27 +1,25 @@
+from sqoop.pipeline.hooks import check_start, summarise
 from sqoop.pipeline.slurm.supervisor import supervise
 
-supervise(engine, plan.site.gpu_model, logger.warning)
-
-# A report fails on a missing item and would show a stale one, so it gets a fresh summary.
-if any(word.partition("=")[0] == "--report" for word in sys.argv):
-    with plain_errors():
-        plan.summarise()
-    # Otherwise a warning for each of the thousand jobs that have not run here.
-    logger.addFilter(lambda record: not str(record.msg).startswith("Missing metadata"))
+if engine.is_main_process:
+    supervise(engine, needs.site.gpu_model, logger.warning)
+    engine.before_planning(plain_errors()(plan.force_stale_files))
+    # A report fails on a missing item and would show a stale one, so it gets a fresh summary.
+    engine.before_report(plain_errors()(lambda: summarise(plan)))
 
 
 onstart:
     with plain_errors():
-        plan.start()
+        if warning := check_start(plan, needs):
+            logger.warning(warning)
 
 
-# Each builds only the tables, figures and pages that no job has.
 onsuccess:
     with plain_errors():
-        print(f"Summary: {plan.summarise()}", file=sys.stderr)
+        print(f"Summary: {summarise(plan)}", file=sys.stderr)
 
 
 onerror:
     with plain_errors():
-        print(f"Summary of what finished: {plan.summarise()}", file=sys.stderr)
+        print(f"Summary of what finished: {summarise(plan)}", file=sys.stderr)
         print("`sqoop status` names the runs that failed, and their logs.", file=sys.stderr)

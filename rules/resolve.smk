@@ -13,6 +13,6 @@ rule resolve_settings:
     conda:
         "../envs/sqoop.yaml"
     params:
-        settings=plan.settings_text,
+        settings=plan.job_text,
     shell:
         "printf %s {params.settings:q} > {output:q} 2> {log:q}"

@@ -1,22 +1,21 @@
-# RUN is results/runs/{model}-rhs{rhs}{tag}{p0}-{settings}/seed{seed}.
-# The weights and the checkpoint are not declared, because Snakemake deletes what is.
+# RUN is the folder results/runs/MODEL-rhsN-HASH/seedK, spelt in wildcards.
+# With `update`, Snakemake leaves earlier weights in place, so that the job can move them to earlier/.
+# The checkpoint is not an output, because Snakemake would roll it back after a failed attempt.
 rule train:
     input:
         settings=ancient(plan.train_settings),
-        dataset=ancient(plan.dataset),
+        dataset=ancient(plan.train_dataset),
     output:
-        touch(f"{RUN}/trained"),
+        update(f"{RUN}/weights.safetensors"),
     log:
         f"{RUN}/train.log",
     conda:
         "../envs/sqoop.yaml"
-    threads: plan.threads
+    threads: needs.threads
     resources:
-        **plan.run_resources(),
-        runtime=plan.train_minutes,
+        **needs.train(),
     params:
         job=plan.command,
-        cell=CELL,
     shell:
-        "{params.job:q} train {params.cell:q} {wildcards.seed} --settings {input.settings:q} "
-        "--dataset {input.dataset:q} --threads {threads} --log {log:q}"
+        "{params.job:q} train {wildcards.seed} --settings {input.settings:q} "
+        "--threads {threads} --log {log:q}"

@@ -1,5 +1,5 @@
 # The paper's grid with the settings of the paper's text, wherever the authors' code has others.
-# These are the library's defaults, and the runs that release 0.2.0 called `paper`.
+# These are the library's defaults.
 extends: paper
 title: SQOOP with the settings of the paper's text
 protocol: paper-text

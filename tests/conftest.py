@@ -10,7 +10,7 @@ import torch
 from hypothesis import settings
 
 from sqoop.data.generator import generate
-from sqoop.training import choosing
+from sqoop.training import step_selection
 from support import RELEASED, SPARSE, tiny_study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
@@ -37,7 +37,7 @@ def lazy_collector():
 
 @pytest.fixture(autouse=True)
 def no_failed_modes(monkeypatch):
-    monkeypatch.setattr(choosing, "_latest", choosing.Attempts())
+    monkeypatch.setattr(step_selection, "_latest", step_selection.Attempts())
 
 
 @pytest.fixture

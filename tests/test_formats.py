@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from sqoop.analysis.integrity import RunRecord
-from sqoop.analysis.runs import timing
+from sqoop.analysis.run_table import timing
 from sqoop.cost.speeds import Speeds
 from sqoop.data.dataset import Dataset
-from sqoop.data.record import unpack_bytes
+from sqoop.data.dataset_record import unpack_bytes
 from sqoop.storage import read_json
 from sqoop.study.loading import load_study
 from sqoop.study.runs import Cell

@@ -17,6 +17,7 @@ ORDER = [
     "analysis",
     "exhibits",
     "pipeline",
+    "exchange",
     "commands",
 ]
 
@@ -30,6 +31,12 @@ def test_imports_point_one_way(package):
     assert imported and not imported & set(ORDER[ORDER.index(package) + 1 :])
 
 
+def test_modules_share_a_name_only_as_the_fast_form_of_each_other():
+    paths = [path for path in PACKAGE.rglob("*.py") if not path.stem.startswith("__")]
+    plain = [path.name for path in paths if "fast" not in path.relative_to(PACKAGE).parts]
+    assert len(plain) == len(set(plain))
+
+
 def test_tests_and_benchmarks_import_nothing_of_each_other():
     files = [list((HOME / folder).rglob("*.py")) for folder in ("tests", "bench")]
     for ours, theirs in (files, files[::-1]):
@@ -40,7 +47,8 @@ def test_tests_and_benchmarks_import_nothing_of_each_other():
 
 def test_the_source_digest_covers_what_defines_a_run_and_nothing_that_speeds_it_up():
     """A new file of the trainer has to be put on one side or the other."""
-    others = {"__init__", "checkpoint", "choosing", "machine", "modes", "progress", "together"}
-    files = {p.stem for p in (PACKAGE / "training").glob("*.py")} - others - {"self_check"}
+    others = {"__init__", "checkpoint", "concurrent_runs", "machine", "modes", "progress"}
+    others |= {"run_context", "self_check", "step_selection"}
+    files = {p.stem for p in (PACKAGE / "training").glob("*.py")} - others
     covered = {name for name in TRAINER if name.startswith(("sqoop.training.", "sqoop.fast"))}
     assert {f"sqoop.training.{name}" for name in files} == covered

@@ -1,15 +1,13 @@
-"""What the manual of release 0.2.0 offered, typed as it stood there."""
+"""What the manual of the last release offers, typed as it stood there."""
 
 import shlex
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 import torch
 
 import sqoop as package
-from sqoop.moved import MOVED
 from support import ROOT, planned, sqoop
 
 V1 = ROOT / "tests/formats/v1"
@@ -77,8 +75,3 @@ def test_its_imports():
     assert PoolingClassifier(10)(with_coords(Stem(8)(images))).shape == (2, 2)
     assert Encoder(40, 8, "gru", 8, xavier=False)(questions)[1].shape == (2, 8)
     assert package.load_dataset(V1 / "dataset.safetensors", "test")[0][1].shape == (3,)
-
-
-@pytest.mark.parametrize("old", MOVED)
-def test_a_moved_module_imports_from_its_old_place(old):
-    assert import_module(f"sqoop.{old}") is import_module(f"sqoop.{MOVED[old]}")

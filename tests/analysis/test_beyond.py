@@ -12,9 +12,9 @@ from sqoop.analysis.integrity import DatasetRecord
 from sqoop.analysis.mistakes import Mistakes, scenes_tested
 from sqoop.analysis.records import Records
 from sqoop.analysis.selection import ERRORS, by_model
-from sqoop.analysis.shortcuts import best_shortcut, shortcuts_table
+from sqoop.analysis.shortcut_table import best_shortcut, shortcuts_table
+from sqoop.data.dataset_record import dataset_record
 from sqoop.data.generator import generate
-from sqoop.data.record import dataset_record
 from sqoop.data.shortcuts import shortcut_accuracies
 from sqoop.pipeline import stages
 from sqoop.study.layout import Layout

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from invented import as_the_paper_says, invent, invent_study, printed
-from sqoop.analysis.cells import cells_table
+from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import Records

@@ -13,7 +13,7 @@ import torch
 from sqoop.fast import windows
 from sqoop.fast.native import calls, compiler
 from sqoop.study.settings import Execution
-from sqoop.training.choosing import build_stepper
+from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, SPARSE, tiny_run
 
 

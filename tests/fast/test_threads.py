@@ -14,8 +14,8 @@ from sqoop.fast import accelerate
 from sqoop.fast.native import calls
 from sqoop.study.loading import load_study
 from sqoop.study.settings import DataSettings, Execution
-from sqoop.training.choosing import build_stepper
 from sqoop.training.machine import prepare_device
+from sqoop.training.step_selection import build_stepper
 from support import wait_for
 
 

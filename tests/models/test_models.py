@@ -14,8 +14,8 @@ from sqoop.fast import ANYWHERE, accelerate
 from sqoop.models import instantiate
 from sqoop.study.catalogue import MODELS
 from sqoop.study.loading import load_factory
-from sqoop.training.choosing import build_stepper
 from sqoop.training.evaluation import Scorer, kappa
+from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, tiny_run
 
 CPU = torch.device("cpu")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from sqoop.errors import SqoopError
-from sqoop.study.files import parse_assignments
 from sqoop.study.loading import load_study
+from sqoop.study.study_files import parse_assignments
 from support import write_study
 
 SECTIONS = {

@@ -1,18 +1,13 @@
-"""The default study has the authors' settings, and what release 0.2.0 ran is still within reach."""
+"""The default study has the authors' settings, and stored runs keep their folders."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-from invented import invent, store
-from sqoop.analysis.records import Records
-from sqoop.exhibits.summary import refresh_summary
-from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.protocol import deviations, notice
-from support import ROOT, sqoop
+from support import ROOT
 
 V1 = ROOT / "tests/formats/v1"
 # The number of seeds of each cell, as 0.2.0 resolved its two studies.
@@ -41,7 +36,7 @@ def test_the_papers_text_has_the_480_folders_of_0_2_0_and_labelled_verdicts(refe
     assert study.runs.keys() == folders("paper") and len(study.runs) == 480
     assert not study.runs.keys() & load_study().runs.keys()
     assert (study.protocol, deviations(study)) == ("paper-text", [])
-    assert "the paper's text" in notice(study) and not study.former.cells
+    assert "the paper's text" in notice(study)
 
 
 def test_a_mix_of_both_settings_gets_no_verdict():
@@ -55,43 +50,7 @@ def test_a_study_wide_rate_reaches_film_under_the_papers_text(here):
     assert {cell.training.lr for cell in cells} == {0.5}
 
 
-@pytest.mark.parametrize(
-    ("reference", "then", "line", "back"),
-    [
-        ("paper", "paper", "--config study=paper-text", ["paper-text"]),
-        (
-            "released-code",
-            "released-code",
-            "--config every_model='{norm_init: ones}'",
-            ["released-code", {"every_model": {"norm_init": "ones"}}],
-        ),
-        ("mine.yaml", "paper", "`extends: paper-text` in mine.yaml", ["edited.yaml"]),
-        ("copy.yaml", "released-code", "`extends: paper-text` in copy.yaml", ["copy-edited.yaml"]),
-    ],
-)
-def test_holders_of_0_2_0_runs_are_told_the_line_that_brings_them_back(
-    here, capsys, reference, then, line, back
-):
-    shutil.copy(V1 / "released-code.yaml", "copy.yaml")
-    Path("mine.yaml").write_text("extends: paper\n")
-    for old, new in (("mine", "edited"), ("copy", "copy-edited")):
-        text = Path(f"{old}.yaml").read_text().replace("extends: paper", "extends: paper-text")
-        Path(f"{new}.yaml").write_text(text)
-    assert sqoop("status", "--study", reference) == 0 and "0.2.0" not in capsys.readouterr().out
-    earlier = load_study(*back)
-    assert earlier.runs.keys() == folders(then)
-    run = next(iter(earlier.runs.values()))
-    store(Layout(), invent(run, {"test_error_pct": 1}))
-    assert sqoop("status", "--study", reference) == 0
-    text = capsys.readouterr().out
-    assert "1 finished run(s) here have the settings of release 0.2.0" in text and line in text
-    assert not Records(earlier, Layout()).former_notice
-
-
-def test_the_page_tells_them_too(here):
-    only = {name: None for name in load_study().outputs if name != "table1"}
-    study = load_study(overrides={"outputs": only})
-    assert "paper-text" not in refresh_summary(study, Layout()).page.read_text()
-    run = load_study("paper-text").outputs["table1"].runs[0]
-    store(Layout(), invent(run, {"test_error_pct": 1}))
-    assert "--config study=paper-text" in refresh_summary(study, Layout()).page.read_text()
+def test_stored_cells_of_the_released_code_are_named_by_their_stored_study(here):
+    text = (V1 / "released-code.yaml").read_text()
+    Path("copy.yaml").write_text(text.replace("extends: paper", "extends: paper-text"))
+    assert load_study("copy.yaml").runs.keys() == folders("released-code")

@@ -13,12 +13,12 @@ from torch.utils._pytree import tree_leaves
 from sqoop.fast import STATIC, classifier
 from sqoop.study.catalogue import MODELS
 from sqoop.study.settings import Execution
-from sqoop.training import choosing, machine, step
+from sqoop.training import machine, step, step_selection
 from sqoop.training import modes as mode_module
-from sqoop.training.choosing import build_stepper
 from sqoop.training.evaluation import all_finite
 from sqoop.training.machine import prepare_device
 from sqoop.training.modes import PLAIN, Mode, Stepper
+from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, SPARSE, tiny_run
 
 CPU = torch.device("cpu")
@@ -267,9 +267,9 @@ def test_the_check_takes_fewer_examples_when_the_plain_step_does_not_fit(tiny_da
 def test_a_gpu_keeps_whichever_half_works(
     broken, expected, tiny_dataset, pretend_cuda, as_on_a_gpu, monkeypatch, caplog
 ):
-    monkeypatch.setattr(choosing, "has_native_bf16", lambda device: True)
-    modes = choosing.fast_modes(torch.device("cuda"), Execution())
-    monkeypatch.setattr(choosing, "fast_modes", lambda *_: modes)
+    monkeypatch.setattr(step_selection, "has_native_bf16", lambda device: True)
+    modes = step_selection.fast_modes(torch.device("cuda"), Execution())
+    monkeypatch.setattr(step_selection, "fast_modes", lambda *_: modes)
     if broken == "lean":
         monkeypatch.setattr(classifier, "fold", no_compiler)
     loss = no_compiler if broken == "compiler" else step.batch_loss
@@ -294,7 +294,7 @@ def test_a_rejected_graph_is_freed_before_the_next_is_captured_and_not_tried_aga
         if self.mode.lean:
             self._graph.calls = []
 
-    monkeypatch.setattr(choosing, "fast_modes", lambda *_: modes)
+    monkeypatch.setattr(step_selection, "fast_modes", lambda *_: modes)
     monkeypatch.setattr(Stepper, "_capture", capture)
     for seed in (0, 1):
         run = replace(tiny_run(), seed=seed)

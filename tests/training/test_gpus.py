@@ -10,7 +10,7 @@ from sqoop import build_model, host
 from sqoop.errors import SqoopError
 from sqoop.fast import STATIC, accelerate
 from sqoop.study.settings import Execution
-from sqoop.training import choosing, machine, modes
+from sqoop.training import machine, modes, step_selection
 
 TWO_SLICES_AND_A_CARD = """GPU 0: NVIDIA A100-SXM4-40GB (UUID: GPU-aa)
   MIG 3g.20gb     Device  0: (UUID: MIG-first)
@@ -37,7 +37,9 @@ def card(monkeypatch):
 @pytest.mark.parametrize(("major", "bf16"), [(7, False), (8, True)])
 def test_bf16_is_chosen_only_where_it_is_not_emulated(card, major, bf16):
     card(major)
-    assert {mode.bf16 for mode in choosing.fast_modes(torch.device("cuda"), Execution())} == {bf16}
+    assert {mode.bf16 for mode in step_selection.fast_modes(torch.device("cuda"), Execution())} == {
+        bf16
+    }
 
 
 def test_a_card_that_runs_no_kernel_is_refused_with_the_build_to_install(card, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sqoop.commands import pace
+from sqoop.commands import step_timing
 from sqoop.errors import SqoopError
 from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import checked_study
@@ -83,7 +83,7 @@ def test_wrong_ones_are_named(training, message):
 
 def test_status_times_small_runs_on_this_cpu(here, monkeypatch, capsys):
     """The clock ticks once whenever it is read, so starting up and a step each take a second."""
-    monkeypatch.setattr(pace.time, "process_time", itertools.count().__next__)
+    monkeypatch.setattr(step_timing.time, "process_time", itertools.count().__next__)
     sections = OBJECTS | {"execution": {"device": "cpu"}, "seeds": 2}
     assert sqoop("status", "--study", write_study(**sections)) == 0
     scored = 2 * (32 + 32 + 32) + 3 * (6 * 4 * 4 * 2)

@@ -10,7 +10,7 @@ from sqoop.pipeline import preflight
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.settings import Execution
-from sqoop.training.choosing import build_stepper
+from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, outcome, segments, sqoop, tiny_run, train, work, write_study
 
 CPU = torch.device("cpu")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sqoop.data.drawing import draw
 from sqoop.training.batches import BatchOrder
-from sqoop.training.choosing import build_stepper
+from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, tiny_run
 
 CPU = torch.device("cpu")

@@ -2,11 +2,13 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from sqoop.cost import estimates
 from sqoop.pipeline.plan import Plan
+from sqoop.pipeline.resources import JobResources
 from sqoop.pipeline.wildcards import of_cell
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
@@ -29,8 +31,8 @@ def test_runs_share_the_cores_and_a_rerun_of_one_takes_them_all(here, monkeypatc
     assert sqoop("rerun", "main", "--seeds", 0, "--study", "tiny.yaml", "--", "--cores", 3) == 0
     assert threads(folders[0]) == 3 and outcome(folders[0]) == first
 
-    in_a_cluster_job = Plan.__new__(Plan)
-    in_a_cluster_job.study, in_a_cluster_job.layout = None, Layout()
+    engine = SimpleNamespace(is_main_process=False, uses_conda=False, uses_apptainer=False)
+    in_a_cluster_job = JobResources(Plan(None, engine))
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "6")
     assert in_a_cluster_job.threads(of_cell(run.cell.name)) == 6
 
@@ -47,7 +49,7 @@ def test_training_by_hand_takes_every_core_or_as_many_as_asked(asked, tiny_datas
 def test_long_training_on_a_cpu_first_says_how_long(background):
     run = next(r for r in load_study().runs.values() if r.cell.model.name == "tree-residual")
     process = background(
-        Layout().run(run).evaluated, "--cores", 2, "--config", "execution={allow_cpu: true}"
+        Layout().run(run).record, "--cores", 2, "--config", "execution={allow_cpu: true}"
     )
     out = Path("snakemake.out")
     wait_for(lambda: "Execute " in out.read_text() or process.poll() is not None)

@@ -12,8 +12,8 @@ import pytest
 import safetensors
 import safetensors.numpy
 
-from sqoop.commands.archive import read_archive, write_archive
 from sqoop.data.dataset import Dataset
+from sqoop.exchange.archive import read_archive, write_archive
 from sqoop.study.loading import load_study
 from support import ROOT, planned, read_csv, snakemake, sqoop, work, write_study
 

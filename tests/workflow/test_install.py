@@ -111,7 +111,7 @@ def test_every_import_is_a_declared_dependency():
     foreign = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"sqoop"}
     owners = packages_distributions()
     declared = {re.match(r"[\w-]+", line)[0] for line in PROJECT["dependencies"]}
-    assert {owners[name][0].lower() for name in foreign} <= declared
+    assert {canonicalize_name(owners[name][0]) for name in foreign} <= declared
 
 
 def test_the_citation_names_this_version():

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sqoop.commands.archive import read_archive
+from sqoop.exchange.archive import read_archive
 from sqoop.study.loading import load_study
 from support import ROOT, SPARSE, sqoop, write_study
 

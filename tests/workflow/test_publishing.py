@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sqoop.commands import work as work_module
-from sqoop.commands.archive import read_archive, write_archive
+from sqoop.exchange.archive import read_archive, write_archive
 from sqoop.storage import read_json
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study

@@ -82,7 +82,7 @@ def test_comments_captions_plots_and_rules_train_nothing(project):
     edit("report/figure.rst", "dots", "points")
     edit("rules/train.smk", " --log", "  --log")
     edit("workflow_src/sqoop/training/modes.py", "WARM_UP_STEPS = 3", "WARM_UP_STEPS = 4")
-    edit("workflow_src/sqoop/training/choosing.py", "LEAN_FROM = 2", "LEAN_FROM = 3")
+    edit("workflow_src/sqoop/training/step_selection.py", "LEAN_FROM = 2", "LEAN_FROM = 3")
     edit("workflow_src/sqoop/fast/mac.py", "_CACHED = 2", "_CACHED = 3")
     edit("workflow_src/sqoop/__init__.py", '__version__ = "', '__version__ = "1')
     for file in ("training/loop.py", "models/layers.py"):
@@ -163,7 +163,7 @@ def test_a_new_revision_is_trained_in_a_new_folder(project):
         ("models/modules.py", "(s + _patches", "(s - _patches", False),
         ("study/catalogue.py", '{"layout": layout,', '{"layout": "chain",', False),
         ("study/settings.py", "eps: float = setting(1e-10", "eps: float = setting(1e-3", True),
-        ("training/record.py", '["p_tree"][-1]', '["p_tree"][0]', True),
+        ("training/stored_run.py", '["p_tree"][-1]', '["p_tree"][0]', True),
         ("models/__init__.py", '== "uniform"', '!= "uniform"', True),
     ],
 )
@@ -171,14 +171,6 @@ def test_any_edit_that_can_change_a_record_outdates_it(project, file, old, new, 
     edit(f"workflow_src/sqoop/{file}", old, new)
     text = own_status()
     assert "tree-residual: 2 run(s)" in text and ("film: 2 run(s)" in text) == film_too
-
-
-def test_forcing_the_rules_loses_and_repeats_nothing(project):
-    before = stamps()
-    output = snakemake(
-        "other", "--cores", 1, "--snakefile", "Snakefile", *STUDY, "--forcerun", "train"
-    )
-    assert "already trained" in output and stamps() == before
 
 
 def test_a_deleted_record_is_made_again_without_training(project):

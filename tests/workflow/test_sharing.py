@@ -8,8 +8,8 @@ import pytest
 
 import sqoop as package
 from invented import invent_study
-from sqoop.commands.archive import read_archive, write_archive
-from sqoop.data.record import dataset_record
+from sqoop.data.dataset_record import dataset_record
+from sqoop.exchange.archive import read_archive, write_archive
 from sqoop.storage import write_json
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study

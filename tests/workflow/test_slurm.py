@@ -180,7 +180,7 @@ def test_a_job_that_slurm_ends_resumes_where_it_was(
     # No checkpoint is due by the clock, so resuming proves that SIGTERM made one.
     study = gated(execution={"allow_cpu": True})
     shutil.copytree("undisturbed/results/data", "results/data")
-    process = study.start(study.folder.trained, *PROFILE)
+    process = study.start(study.folder.weights, *PROFILE)
     first = study.held()
     Path(study.file).write_text("edited: [mid-run")  # the jobs still to come must not read it
     (before,) = jobs("train")
@@ -188,7 +188,7 @@ def test_a_job_that_slurm_ends_resumes_where_it_was(
     study.held(other_than=[first])
     study.release()
     assert process.wait(600) == 0
-    assert sqoop("job", "evaluate", study.run.cell.name, study.run.seed) == 0
+    assert sqoop("evaluate", study.folder.path) == 0
     assert outcome(study.folder.path) == study.expected
     steps = [segment["steps"] for segment in segments(study.folder.path)]
     assert len(steps) == 2 and sum(steps) == 400

@@ -13,15 +13,17 @@ import psutil
 import pytest
 
 from sqoop import storage
+from sqoop.analysis.records import Records
 from sqoop.errors import SqoopError
+from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.pipeline.study_plan import StudyPlan
+from sqoop.pipeline.plan import Plan
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from support import planned, read_csv, snakemake, sqoop, work, write_study
 
 STUDY = ("--config", "study=tiny.yaml")
-ENGINE = SimpleNamespace(uses_conda=False, default_resources=[])
+ENGINE = SimpleNamespace(uses_conda=False, uses_apptainer=False)
 PLOTTED = {"extra": {"kind": "error-by-split", "cells": [{"model": "tree-residual"}]}}
 
 
@@ -32,7 +34,7 @@ def summarise(file="tiny.yaml"):
 @pytest.fixture(scope="module")
 def summarised(tmp_path_factory):
     with contextlib.chdir(tmp_path_factory.mktemp("summarised")):
-        work(write_study(seeds=3, outputs=PLOTTED))  # which leaves no markers
+        work(write_study(seeds=3, outputs=PLOTTED))
         summarise()
         return Path.cwd()
 
@@ -52,8 +54,6 @@ def test_looking_changes_nothing_and_still_tells_the_truth(results):
     (unscored / "record.json").unlink()
     shutil.rmtree(emptied)
     emptied.mkdir()
-    for marker in ("trained", "evaluated"):
-        (emptied / marker).touch()
     before = state(results)
     jobs = planned(*STUDY, "outputs={extra: null}")
     assert jobs == {
@@ -65,7 +65,7 @@ def test_looking_changes_nothing_and_still_tells_the_truth(results):
         "all": 1,
         "total": 7,
     }
-    assert snakemake("--summary", *STUDY, "seeds=1").count("/evaluated") == 1
+    assert snakemake("--summary", *STUDY, "seeds=1").count("/record.json") == 1
     assert state(results) == before
 
 
@@ -76,6 +76,7 @@ def test_a_dry_run_makes_no_folder(here):
 
 def test_other_invocations_do_not_disturb_a_running_workflow(gated):
     study = gated()
+    summarise()
     process = study.start("--cores", 1)
     study.held()
     snapshot = Path("results/tiny/study.json").read_text()
@@ -105,8 +106,8 @@ def test_the_usual_command_mends_every_derived_file(results):
 
 def test_any_altered_file_makes_the_pages_stale(results):
     def is_stale():
-        plan = StudyPlan(load_study("tiny.yaml"), ENGINE)
-        return plan.snapshot.stat().st_mtime > plan.folder.page.stat().st_mtime
+        study = load_study("tiny.yaml")
+        return bool(StudyFolder(study, Layout()).stale_parts(Records(study, Layout())))
 
     for path in (path for path in (results / "tiny").rglob("*") if path.is_file()):
         content = path.read_bytes()
@@ -142,11 +143,11 @@ def test_two_study_files_cannot_share_a_folder(results, capsys):
     before = state(results)
     for twin in (write_study("other/tiny.yaml"), write_study("tiny!.yaml")):
         with pytest.raises(SqoopError, match=r"results/tiny holds the pages of tiny\.yaml.*Rename"):
-            StudyPlan(load_study(twin), ENGINE)
+            Plan(load_study(twin), ENGINE)
         assert sqoop("rerun", "main", "--study", twin) == 1
         assert "would replace them" in capsys.readouterr().err
     assert state(results) == before
-    StudyPlan(load_study(str(Path("tiny.yaml").resolve())), ENGINE)  # the same file
+    Plan(load_study(str(Path("tiny.yaml").resolve())), ENGINE)  # the same file
     Path("tiny.yaml").unlink()  # as if it was moved
     assert len(read_csv(summarise("other/tiny.yaml").runs)) == 1
 

@@ -39,8 +39,10 @@ def test_a_table_plans_only_its_own_runs(here):
 def test_each_model_asks_for_its_own_time_and_memory(here):
     runs = {run.cell.model.name: run for run in load_study().runs.values()}
     names = ["tree-residual", "film", "conv-lstm", "relnet"]
-    output = snakemake(*(f"results/runs/{runs[name].name}/trained" for name in names), "--dry-run")
-    found = re.findall(r"model=([^,]+), rhs.*\n(?=.*mem_mb=(\d+)).*runtime=(\d+)", output)
+    output = snakemake(
+        *(f"results/runs/{runs[name].name}/weights.safetensors" for name in names), "--dry-run"
+    )
+    found = re.findall(r"model=([^,]+), dash.*\n(?=.*mem_mb=(\d+)).*runtime=(\d+)", output)
     memory, minutes = ({job[0]: int(job[column]) for job in found} for column in (1, 2))
     assert sorted(minutes, key=minutes.get) == names and memory["conv-lstm"] > memory["film"]
 
@@ -55,7 +57,7 @@ def test_the_grid_shows_in_messages_and_graphs(here):
         "total",
     }
     messages = snakemake("figure4", "--dry-run")
-    assert "model=stochastic-residual, rhs=18, tag=-p0_, p0=0.5, settings=" in messages
+    assert "model=stochastic-residual, dash=-, rhs=18, tag=-p0_, p0=0.5, settings=" in messages
     dag = snakemake("figure4", "--dag")
     assert all(
         text in dag for text in ("model: stochastic-residual", "rhs: 18", "p0: 0.5", "seed: 4")
@@ -86,9 +88,12 @@ def test_each_page_is_built_once(here):
     )
     snakemake("--cores", 2, "--config", "study=tiny.yaml")
     folder = Path("results/tiny")
-    for job in ("page", "plot-plotted"):  # a hook that made it again would renew the stamp
-        log, stamp = folder / f"logs/{job}.log", folder / ".made" / job
-        assert "Wrote" in log.read_text() and stamp.stat().st_mtime <= log.stat().st_mtime
+    for job, file in {"page": "index.html", "plot-plotted": "figures/plotted.svg"}.items():
+        assert file in (folder / f"logs/{job}.log").read_text()
+    # The hook that follows the jobs would give a file that it made again a later date.
+    made = [path for path in folder.rglob("*.*") if path.suffix != ".log"]
+    last_job = max(path.stat().st_mtime for path in Path(".snakemake/metadata").iterdir())
+    assert max(path.stat().st_mtime for path in made) <= last_job
 
 
 def test_snakemakes_private_api_is_in_one_file_and_bounded_by_version():
@@ -98,7 +103,13 @@ def test_snakemakes_private_api_is_in_one_file_and_bounded_by_version():
     assert not engine.untested_warning(version("snakemake"))
     assert "not tested with 10.0.1" in engine.untested_warning("10.0.1")
     rules = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("rules/*.smk")])
-    assert set(re.findall(r"(?<!/)\bworkflow\.(\w+)", rules)) == {"basedir"}
+    assert set(re.findall(r"(?<!/)\bworkflow\.(\w+)", rules)) == {"current_basedir"}
+
+
+def test_the_slurm_plugin_is_bounded_to_the_release_that_is_tested():
+    major, minor = map(int, version("snakemake-executor-plugin-slurm").split(".")[:2])
+    bound = f'"snakemake-executor-plugin-slurm>={major}.{minor},<{major}.{minor + 1}"'
+    assert bound in (ROOT / "pyproject.toml").read_text()
 
 
 def test_a_title_prints_in_an_ascii_locale(here):

@@ -1,23 +1,18 @@
 """SQOOP: the data, models and study of Bahdanau et al. (ICLR 2019)."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sqoop.moved import Forwarder
-
 if TYPE_CHECKING:
-    from sqoop.commands.library import load_curves, load_results, load_run
+    from sqoop.api import load_curves, load_results, load_run
     from sqoop.data.drawing import load_dataset
     from sqoop.models import build_model
 
 __all__ = ["build_model", "load_curves", "load_dataset", "load_results", "load_run"]
 __version__ = "0.3.0"
 
-sys.meta_path.append(Forwarder())
-
 _HOMES = {"build_model": "sqoop.models", "load_dataset": "sqoop.data.drawing"}
-_HOMES |= dict.fromkeys(("load_curves", "load_results", "load_run"), "sqoop.commands.library")
+_HOMES |= dict.fromkeys(("load_curves", "load_results", "load_run"), "sqoop.api")
 
 
 def __getattr__(name: str) -> Any:

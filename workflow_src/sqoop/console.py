@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sqoop.errors import SqoopError
+from sqoop.notices import MessageSender
 
 log = logging.getLogger("sqoop")
 
@@ -38,7 +39,7 @@ def _start_logging(file: Path | None) -> None:
     terminal.setLevel(logging.INFO)
     if sys.stderr.isatty():  # first clear the line, which may hold a progress bar
         terminal.setFormatter(logging.Formatter("\r\x1b[K%(message)s"))
-    log.handlers = [terminal]
+    log.handlers = [terminal, MessageSender(logging.WARNING)]
     log.setLevel(logging.DEBUG)
     logging.raiseExceptions = False  # a full disk or a closed terminal must not bury the message
     if file:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sqoop.data.dataset import Scenes
-from sqoop.data.record import unpack_bytes
+from sqoop.data.dataset_record import unpack_bytes
 from sqoop.data.shortcuts import SHORTCUTS
 from sqoop.errors import DamagedFileError
 from sqoop.storage import Array, Json, read_json

@@ -1,6 +1,6 @@
 """The records behind a study: the user's own, and the published ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from sqoop.analysis.integrity import DatasetRecord, RunRecord, read_dataset_record, read_run_record
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.storage import file_digest, read_json
-from sqoop.study.grid import Row, Study
+from sqoop.study.grid import Study
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.outdated import how_to_keep, other_code, stored_makers
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
@@ -49,8 +49,7 @@ class Records:
             found[LOCAL, name] = layout.dataset_record(data)
             found[PUBLISHED, name] = layout.published_dataset(data)
         self._paths = {key: path for key, path in found.items() if path and path.exists()}
-        self._digest, self._dataset = cache(file_digest), cache(read_dataset_record)
-        self._run = cache(self._read_run)
+        self._dataset, self._run = cache(read_dataset_record), cache(self._read_run)
 
     def _read_run(self, path: Path, name: str) -> RunRecord:
         record, data = read_run_record(path, name), self.study.cells[name.partition("/")[0]].data
@@ -88,18 +87,15 @@ class Records:
         if problems:
             raise SqoopError("\n".join(dict.fromkeys(problems)))
 
-    def listing(self, rows: Sequence[Row] | None = None) -> dict[str, str]:
-        """A checksum of every record, or of those of the datasets and of some rows' cells."""
-        names = {*self.study.datasets, *(row.cell.name for row in rows or ())}
-        found = {
-            f"{origin}/{name}": self._digest(path)
-            for (origin, name), path in self._paths.items()
-            if rows is None or name.partition("/")[0] in names
-        }
-        if rows is None:  # the page also has notices
-            notices = [*map(str, self.copies), *self.outdated, self.former_notice]
-            found |= dict.fromkeys(filter(None, notices), "")
-        return found
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        """The file of every record, by `ORIGIN/DATASET` or `ORIGIN/CELL/SEED`."""
+        return {f"{origin}/{name}": path for (origin, name), path in self._paths.items()}
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """The SHA-256 of each of `files`, under the same keys."""
+        return {key: file_digest(path) for key, path in self.files.items()}
 
     @cached_property
     def outdated(self) -> list[str]:
@@ -129,16 +125,3 @@ class Records:
     def copies(self) -> list[Path]:
         """Records under names that no run has, as a file manager or a sync tool leaves them."""
         return [p for cell in self.study.cells.values() for p in self.layout.stray_records(cell)]
-
-    @cached_property
-    def former_notice(self) -> str:
-        """For whoever holds finished runs that the study named under release 0.2.0."""
-        former = self.study.former
-        count = sum(
-            folder.is_trained for name in former.cells for folder in self.layout.seeds(name)
-        )
-        text = (
-            f"{count} finished run(s) here have the settings of release 0.2.0, which this study no "
-            f"longer names. They are kept, and this brings them back: {former.line}"
-        )
-        return text if count else ""

@@ -6,7 +6,7 @@ from functools import cached_property
 from pandas import DataFrame
 
 from sqoop.analysis.records import PUBLISHED, Records
-from sqoop.analysis.runs import runs_table
+from sqoop.analysis.run_table import runs_table
 from sqoop.study.grid import Row
 from sqoop.study.protocol import deviations, is_the_papers
 from sqoop.study.runs import Run

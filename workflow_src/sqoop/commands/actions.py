@@ -7,15 +7,14 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from sqoop.commands.asked import Asked
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.fields import Field, fields_of, pick
-from sqoop.study.files import merge, parse_assignments
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.loading import load_factory, load_study
 from sqoop.study.protocol import PROTOCOLS
 from sqoop.study.settings import DataSettings
+from sqoop.study.study_files import merge, parse_assignments
 
 
 def _overrides(args: Namespace) -> Json:
@@ -29,7 +28,7 @@ def _require_new(path: Path | None) -> None:
 
 
 def generate(args: Namespace) -> None:
-    from sqoop.data import generator, opening
+    from sqoop.data import dataset_sources, generator
 
     given = {k: v for k in fields_of(DataSettings) if (v := getattr(args, k)) is not None}
     factory, _ = load_factory(args.study, {"data": given})
@@ -38,7 +37,7 @@ def generate(args: Namespace) -> None:
     _require_new(args.out)
     if args.font and args.atlas:
         raise SqoopError("--font and --atlas both give the glyphs. Give only one of them.")
-    atlas = opening.borrowed_atlas(args.atlas, factory.data.symbols) if args.atlas else None
+    atlas = args.atlas and dataset_sources.borrowed_atlas(args.atlas, factory.data.symbols)
     dataset = generator.generate(factory.data, args.font, atlas)
     dataset.save(args.out)
     print(f"Wrote {args.out}: {dataset.describe()}")
@@ -69,12 +68,10 @@ def train(args: Namespace) -> None:
     variant = pick(args.variant, factory.variants, "--variant")
     axes = {} if args.p0 is None else {"model.p0": args.p0}
     seed = Field(0, 0, 2**31).read(args.seed, "--seed")
-    asked = Asked(overrides)
     cell = factory.cell(model, axes, variant)
-    asked.check_run(cell, "--variant or --p0 gives")
     from sqoop.commands import by_hand
 
-    by_hand.train(cell, seed, args.data, args.out, execution, asked)
+    by_hand.train(cell, seed, args.data, args.out, execution, overrides)
 
 
 def evaluate(args: Namespace) -> None:
@@ -85,7 +82,7 @@ def evaluate(args: Namespace) -> None:
 
     files = by_hand.EvaluationFiles(args.run, args.data, args.trained_on, args.out)
     says_where = args.study is not None or "models" in overrides
-    by_hand.evaluate(files, args.part, execution, factory if says_where else None, Asked(overrides))
+    by_hand.evaluate(files, args.part, execution, factory if says_where else None, overrides)
 
 
 def run(args: Namespace) -> int:
@@ -93,9 +90,9 @@ def run(args: Namespace) -> int:
 
     launch = Launch.of(args.study, args.snakemake)
     if launch.only_builds and (sys.stderr.isatty() if args.calm is None else args.calm):
-        from sqoop.commands.calm import run_calmly
+        from sqoop.commands.progress_display import run_with_display
 
-        return run_calmly(launch)
+        return run_with_display(launch)
     return launch.run()
 
 
@@ -159,19 +156,19 @@ def work(args: Namespace) -> None:
 
 
 def publish(args: Namespace) -> None:
-    from sqoop.commands.publish import publish
+    from sqoop.exchange.publishing import publish
 
     names = [*PROTOCOLS, "mini", "beyond"] if args.study is None else [args.study]
     added = publish(args.archive, [load_study(name) for name in names], Layout())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
     for folder in args.weights:
-        from sqoop.commands.publish_weights import publish_weights
+        from sqoop.exchange.weights import publish_weights
 
         print(f"Published {publish_weights(RunFolder(folder), Layout())}")
 
 
 def pack(args: Namespace) -> None:
-    from sqoop.commands import sharing
+    from sqoop.exchange import sharing
 
     _require_new(args.out)
     name = sharing.read_origin(getpass.getuser() if args.name is None else args.name, "--name")
@@ -180,13 +177,13 @@ def pack(args: Namespace) -> None:
 
 
 def merge_(args: Namespace) -> None:
-    from sqoop.commands import sharing
+    from sqoop.exchange import sharing
 
     name = None if args.name is None else sharing.read_origin(args.name, "--name")
     sharing.merge(load_study(args.study, _overrides(args)), Layout(), args.archive, name)
 
 
-def job(args: Namespace) -> None:
-    from sqoop.pipeline.jobs import run_job
+def schema(args: Namespace) -> None:
+    from sqoop.study.schema import schema_text
 
-    run_job(args)
+    print(schema_text(), end="")

@@ -1,5 +1,6 @@
-"""Single stages on paths of the user's choice."""
+"""`sqoop train` and `sqoop evaluate`: one stage, on paths of the user's choice."""
 
+import logging
 import os
 import shlex
 from dataclasses import replace
@@ -8,35 +9,42 @@ from typing import NamedTuple
 
 from pandas import DataFrame
 
-from sqoop.commands.asked import Asked
-from sqoop.data.dataset import Dataset
-from sqoop.data.generator import generate, training_pairs
-from sqoop.data.opening import open_dataset
+from sqoop.data.dataset_sources import open_dataset
+from sqoop.data.generator import training_pairs
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import stages
-from sqoop.pipeline.jobs import guard_cpu, read_cell_job
 from sqoop.pipeline.locks import holding
-from sqoop.pipeline.preflight import check_extras
-from sqoop.storage import Json, expecting_whole, read_header, read_json, write_json
-from sqoop.study.cells import CellFactory
+from sqoop.pipeline.preflight import check_extras, guard_cpu
+from sqoop.storage import Json, read_json, write_json
+from sqoop.study.catalogue import MODELS
+from sqoop.study.cell_factory import CellFactory, own_value
+from sqoop.study.fields import fields_of, mapping, read_section, refuse
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.outdated import require_current, stored_makers
-from sqoop.study.runs import Cell, ModelSettings, Run
+from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
+from sqoop.study.study_files import merge, user_path
+from sqoop.study.training_section import read_training, resolve_training
 from sqoop.training.checkpoint import load_checkpoint
 from sqoop.training.loop import check_same_run
 from sqoop.training.machine import prepare_device
-from sqoop.training.record import StoredRun
+from sqoop.training.run_context import known_model, own_dataset
+from sqoop.training.stored_run import StoredRun
+
+log = logging.getLogger(__name__)
 
 _SELECTIONS = {"val": "best on val", "val_seen": "best on val_seen", "last": "last"}
 _PAIRS = {"held_out": "held out", "seen": "seen in training"}
 
 
-def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution, asked: Asked) -> None:
+def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution, typed: Json) -> None:
+    """Train one run in the folder `out`, or resume it. `typed` is what `--set` gave."""
+    _check_keys(typed)
+    _check_model(typed, cell, "--variant or --p0 gives")
     check_extras(execution)
     dataset, folder = open_dataset(data), RunFolder(out)
-    asked.check_data(dataset.settings, data)
+    _check_data(typed, dataset.settings, data)
     cell.model.check(dataset.settings.image_size)
     run = Run(replace(cell, data=dataset.settings), seed)
     if folder.weights.exists():
@@ -51,6 +59,7 @@ def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution, as
         require_current(cell.model, stored_makers(work), work, "Choose another folder.")
     if not stages.train([(run, folder)], lambda: dataset, execution):
         raise SqoopError(f"Interrupted. The same command resumes from {folder.checkpoint}.")
+    folder.remove_checkpoint()
     print("Score it with: sqoop evaluate", shlex.join([str(out), "--data", str(data)]))
 
 
@@ -66,19 +75,20 @@ def evaluate(
     part: str | None,
     execution: Execution,
     factory: CellFactory | None,
-    asked: Asked,
+    typed: Json,
 ) -> None:
     """Print a run's scores. On its own test set, a finished run also gets its record."""
+    _check_keys(typed)
     path, data = files.run, files.data
     folder = RunFolder(path if path.is_dir() else path.parent)
     if path.is_dir():
         unfinished = folder.checkpoint.exists() and not folder.weights.exists()
         path = folder.checkpoint if unfinished else folder.weights
     dataset = open_dataset(data) if data else own_dataset(path, Layout())
-    asked.check_data(dataset.settings, data or "the run's own dataset")
+    _check_data(typed, dataset.settings, data or "the run's own dataset")
     model, lean = known_model(path, factory), execution.path != "plain"
     stored = StoredRun(path, dataset, prepare_device(execution), model, lean)
-    asked.check_run(stored.run.cell, "the run was trained with")
+    _check_model(typed, stored.run.cell, "the run was trained with")
     part = part or next(p for p in ("test", "val", *dataset.parts) if p in dataset.parts)
     seen = _training_pairs(stored, files.trained_on)
     scores = {
@@ -96,6 +106,7 @@ def evaluate(
             with holding(folder):
                 if not folder.record.exists():
                     write_json(folder.record, "run-record", stored.record())
+                    folder.remove_checkpoint()
         if folder.record.exists():
             print(f"Record: {folder.record}")
 
@@ -113,7 +124,10 @@ def _scores_text(scores: dict[str, Json]) -> str:
 
 
 def _training_pairs(stored: StoredRun, trained_on: Path | None) -> list[str]:
-    """Weights of release 0.3.0 do not list them, so there they come from the run's dataset."""
+    """The pairs that the run was trained on.
+
+    Weights of release 0.3.0 do not list them, so there they are read from the run's dataset.
+    """
     history, settings = stored.history, stored.run.cell.data
     if history.training_pairs:
         return history.training_pairs
@@ -130,22 +144,45 @@ def _training_pairs(stored: StoredRun, trained_on: Path | None) -> list[str]:
     )
 
 
-def known_model(checkpoint: Path, factory: CellFactory | None) -> ModelSettings | None:
-    """A stored run's model, with its folder: from the study, or else from its cell's job file."""
-    with expecting_whole(checkpoint, "checkpoint"):
-        name = read_header(checkpoint, "checkpoint")["history"]["settings"]["model"]["name"]
-    if factory and name in factory.models:
-        return factory.models[name][0]
-    above = checkpoint.absolute().parents[1:4]  # a run in earlier/ lies two folders deeper
-    job = next((path / "job.json" for path in above if (path / "job.json").exists()), None)
-    return read_cell_job(job)[0].model if job else None
+def _check_keys(typed: Json) -> None:
+    """Refuse or warn of `--set` keys that mean something only for a whole study."""
+    if "seeds" in typed:
+        refuse("--set seeds", "this is one run. `sqoop train --seed N` chooses its seed.")
+    for key in typed.keys() & {"title", "protocol", "outputs", "margins"}:
+        log.warning("--set %s has no effect on a single run.", key)
 
 
-def own_dataset(checkpoint: Path, layout: Layout) -> Dataset:
-    history, _ = load_checkpoint(checkpoint)
-    settings = DataSettings(**history.settings["data"])
-    if layout.dataset(settings).exists():
-        return Dataset.load(layout.dataset(settings))
-    if settings.source_digest:
-        raise SqoopError(f"{checkpoint} was trained on a dataset from disk. Name it with --data.")
-    return generate(settings)
+def _check_data(typed: Json, data: DataSettings, source: object) -> None:
+    """Refuse a `--set data.KEY` that the dataset contradicts."""
+    given = mapping(typed.get("data"), "data")
+    named = given.pop("source", None)
+    if named and user_path(str(named)).resolve() != Path(str(source)).resolve():
+        refuse("--set data.source", "is for a whole study. Name the dataset with --data.")
+    fix = "Make such a dataset with `sqoop generate` and name it with --data, or drop this."
+    wanted = read_section(given, fields_of(DataSettings), "data")
+    _require_equal(wanted, vars(data), "data.", f"{source} has", fix)
+
+
+def _check_model(typed: Json, cell: Cell, cause: str) -> None:
+    """Refuse a `--set` of the model or its training that `cell` contradicts."""
+    model, fix = cell.model, "Drop the --set."
+    shared = {} if model.own_class else mapping(typed.get("every_model"), "every_model")
+    section = {key: value for key, value in shared.items() if key in model.options}
+    section["training"] = mapping(typed.get("training"), "training")
+    models = mapping(merge({"models": {model.name: section}}, typed)["models"], "models")
+    options = mapping(models.get(model.name), model.name)
+    options.pop("same_code", None)
+    training = read_training(options.pop("training", None), "training")
+    wanted = vars(resolve_training(cell.training, training, cell.data.rhs))
+    _require_equal(wanted, vars(cell.training), "training.", cause, fix)
+    if model.own_class:
+        wanted = {k: own_value(v, k) for k, v in options.items() if k in model.options}
+    else:
+        wanted = read_section(options, MODELS[model.name].options, model.name)
+    _require_equal(wanted, model.options, f"models.{model.name}.", cause, fix)
+
+
+def _require_equal(wanted: Json, actual: Json, path: str, cause: str, fix: str) -> None:
+    for key, value in wanted.items():
+        if value != actual[key]:
+            refuse(f"--set {path}{key}", f"asks for {value}, but {cause} {actual[key]}. {fix}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sqoop.analysis.answers import answer_questions
-from sqoop.analysis.cells import cells_table
+from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, OUTDATED_WARNING, Records
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, Results

@@ -8,10 +8,9 @@ from pathlib import Path
 from sqoop import __version__
 from sqoop.commands import actions
 from sqoop.console import exit_status
-from sqoop.pipeline.jobs import declare_job_arguments
 from sqoop.study.fields import fields_of
-from sqoop.study.files import user_path
 from sqoop.study.settings import DataSettings
+from sqoop.study.study_files import user_path
 
 _PASS_ON = "Anything after -- goes to Snakemake, as in: -- --profile slurm"
 _STATUSES = (
@@ -40,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         sub = subparsers.add_parser(
             name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
         )
-        sub.set_defaults(action=action, log=None, takes_snakemake="snakemake" in shared)
+        sub.set_defaults(action=action, takes_snakemake="snakemake" in shared)
         sub.set_defaults(on_error=3 if "verdict" in shared else 1)
         if "study" in shared:
             sub.add_argument("--study", help="a name in studies/, or a path (default: paper)")
@@ -121,8 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     add("archive", type=_path, help="as written by `sqoop pack` or `sqoop work`")
     add("--name", help="their origin (default: the one that they were packed with)")
 
-    add = command("job", actions.job, "one job of the workflow, as its rules run it")
-    declare_job_arguments(add)
+    command("schema", actions.schema, "print the JSON schema of a study file, for an editor")
     return parser
 
 
@@ -134,4 +132,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.snakemake = words[split + 1 :]
     if args.snakemake and not args.takes_snakemake:
         parser.error("only `run` and `rerun` take options after --")
-    return exit_status(lambda: args.action(args), args.log, args.on_error)
+    return exit_status(lambda: args.action(args), None, args.on_error)

@@ -33,7 +33,7 @@ class Launch:
     overrides: Json
     dry_run: bool
     local: bool
-    only_builds: bool  # and prints no listing, graph or report that the user is waiting for
+    only_builds: bool  # false if the user waits for a listing, graph or report on the terminal
 
     @classmethod
     def of(cls, study: str | None, options: Sequence[str]) -> "Launch":
@@ -41,11 +41,9 @@ class Launch:
         if not Path("slurm/config.yaml").exists():  # outside a checkout, `slurm` is still ours
             pairs = zip(["", *words], words, strict=False)
             words = [str(HOME / w) if (a, w) == ("--profile", "slurm") else w for a, w in pairs]
-        if study is not None:  # a second --config would replace the first, so join the user's
-            flags = [i for i, word in enumerate(words) if word in OPTIONS[0]]
-            at = flags[-1] + 1 if flags else len(words)
+        if study is not None:
             path = f"./{study}" if study.startswith(("#", "'", '"', " ")) else study
-            words[at:at] = [*([] if flags else ["--config"]), f"study={path}"]
+            words = with_value(words, OPTIONS[0], f"study={path}")
         words += ["--snakefile", str(HOME / "Snakefile")]
         parsed = _parse(words)
         if parsed.directory:
@@ -62,16 +60,20 @@ class Launch:
         self,
         targets: Sequence[str | os.PathLike[str]] = (),
         log: IO[str] | None = None,
+        environment: dict[str, str] | None = None,
         tick: Callable[[], object] = lambda: None,
     ) -> int:
-        """SIGTERM stops all that Ctrl-C would. Snakemake itself would let its jobs run on."""
+        """Run Snakemake, calling `tick` meanwhile, and return its exit status.
+
+        SIGTERM stops the jobs as Ctrl-C does, where Snakemake alone would let them run on.
+        """
         command = [sys.executable, "-m", "snakemake", *map(str, targets), *self.options]
         signals: set[int] = set()
-        # Ctrl-C reaches Snakemake directly. It is handled, since a child would inherit SIG_IGN.
+        # Ctrl-C reaches Snakemake directly. Ignoring it here would make Snakemake ignore it too.
         numbers = (signal.SIGINT, signal.SIGTERM)
         earlier = {n: signal.signal(n, lambda number, _: signals.add(number)) for n in numbers}
         try:
-            with subprocess.Popen(command, stdout=log, stderr=log) as process:
+            with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
                 while process.poll() is None and signal.SIGTERM not in signals:
                     tick()
                     time.sleep(0.1)
@@ -84,7 +86,7 @@ class Launch:
                 signal.signal(number, handler)
 
     def _stop(self, snakemake: subprocess.Popen[bytes]) -> None:
-        """Snakemake cancels a cluster's jobs, but only waits for local ones."""
+        """Interrupt Snakemake and its local jobs. It cancels a cluster's jobs itself."""
         import psutil
 
         parent = psutil.Process(snakemake.pid)
@@ -99,7 +101,7 @@ class Launch:
 
 
 def _parse(words: list[str]) -> Namespace:
-    """Snakemake's parser also says which profiles it uses, as the real run will again."""
+    """The options as Snakemake reads them, without the note on profiles that it prints."""
     from snakemake.cli import parse_args
 
     try:
@@ -110,5 +112,13 @@ def _parse(words: list[str]) -> Namespace:
         raise
 
 
+def with_value(words: list[str], flags: Sequence[str], value: str) -> list[str]:
+    """Add `value` to the user's own use of an option, since a second use would replace it."""
+    at = max((index + 1 for index, word in enumerate(words) if word in flags), default=0)
+    return [*words[:at], value, *words[at:]] if at else [*words, flags[0], value]
+
+
 def _split(word: str) -> list[str]:
-    return word.split("=", 1) if word.startswith(("--profile=", "--config=")) else [word]
+    return (
+        word.split("=", 1) if word.startswith(("--profile=", "--config=", "--logger=")) else [word]
+    )

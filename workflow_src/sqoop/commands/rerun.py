@@ -1,31 +1,26 @@
 """Train one cell again from step 0, keeping what it had."""
 
 import itertools
-import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from pandas import DataFrame
 
-from sqoop.analysis.cells import cells_table, sample
+from sqoop.analysis.cell_table import cells_table, sample
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results, origins
 from sqoop.commands.launch import Launch
 from sqoop.cost.estimates import refuse_paper_size_on_cpu
 from sqoop.errors import SqoopError
-from sqoop.exhibits.files import StudyFolder
 from sqoop.exhibits.formats import spread, table, to_text
+from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import result_line
-from sqoop.pipeline.jobs import ALLOW_CPU
-from sqoop.pipeline.locks import try_lock
-from sqoop.pipeline.preflight import checked_study
+from sqoop.pipeline.locks import holding, is_held
+from sqoop.pipeline.preflight import ALLOW_CPU, checked_study
 from sqoop.pipeline.site import trains_on_cpu_unasked
-from sqoop.storage import listed
-from sqoop.study.earlier import time_stamp
+from sqoop.study.earlier import set_aside
 from sqoop.study.grid import Output, Row, Study
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.measures import MEASURES
@@ -48,11 +43,11 @@ def rerun(
         refuse_paper_size_on_cpu(runs, f"-- {ALLOW_CPU}")
 
     before = Results(Records(study, layout)).shown(row)
-    moved = {} if new_seeds else _set_aside(folders)
-    try:
-        failed = launch.run([folder.evaluated for folder in folders])
-    finally:
-        _put_back_unstarted(moved)
+    if new_seeds:
+        failed = launch.run([folder.record for folder in folders])
+    else:
+        _set_aside_unfinished(folders)
+        failed = launch.run(["--force", *(file for f in folders for file in (f.weights, f.record))])
     page = refresh_summary(study, layout).page
     if failed:
         raise SqoopError(
@@ -62,7 +57,7 @@ def rerun(
     now = Results(Records(study, layout))
     print(_comparison(output, row, before, runs if new_seeds else [], now))
     print(f"\nOther outputs with these runs: {', '.join(_sharers(study, output, runs)) or 'none'}")
-    if moved:
+    if not new_seeds and folders[0].earlier.parent.exists():
         print(f"The earlier runs are kept in {folders[0].earlier.parent}")
     print(f"Summary: {page}")
     return 0
@@ -82,26 +77,14 @@ def _new_runs(row: Row, count: int, layout: Layout) -> list[Run]:
     return list(itertools.islice((r for r in runs if not layout.run(r).is_scored), count))
 
 
-def _set_aside(folders: Sequence[RunFolder]) -> dict[Path, Path]:
-    """Move the runs into `earlier/`, all of them or none. Returns where each went."""
-    stamp = time_stamp()
-    present = [folder for folder in folders if folder.path.exists()]
-    with ExitStack() as held:
-        for folder in present:
-            lock = try_lock(folder.lock)
-            if lock is None:
-                raise SqoopError(f"{folder.path} is running now. Let it finish, or stop it first.")
-            held.callback(lock.release)
-        for folder in present:
-            folder.earlier.mkdir(parents=True, exist_ok=True)
-        return {folder.path: folder.path.rename(folder.earlier / stamp) for folder in present}
-
-
-def _put_back_unstarted(moved: dict[Path, Path]) -> None:
-    for home, aside in moved.items():
-        if not listed(home, "*"):
-            shutil.rmtree(home, ignore_errors=True)
-            aside.replace(home)
+def _set_aside_unfinished(folders: Sequence[RunFolder]) -> None:
+    """Move unfinished runs to `earlier/`, since a forced job would resume them."""
+    if running := next(filter(is_held, folders), None):
+        raise SqoopError(f"{running.path} is running now. Let it finish, or stop it first.")
+    for folder in folders:
+        if folder.latest_work == folder.checkpoint:
+            with holding(folder):
+                set_aside(folder)
 
 
 def _comparison(output: Output, row: Row, before: DataFrame, new: list[Run], now: Results) -> str:
@@ -109,7 +92,8 @@ def _comparison(output: Output, row: Row, before: DataFrame, new: list[Run], now
     lines = []
     for line in cells_table(now, [replace(output, rows=(row,))]).itertuples():
         was, after = (spread(Sample.of(r[line.metric].dropna()), True) for r in (before, runs))
-        is_shown = not new and now.beside(row).empty  # else the line is of the published runs
+        # While the cell shows published runs, its verdict is not about the runs just trained.
+        is_shown = not new and now.beside(row).empty
         lines.append(
             {
                 "measure": MEASURES[line.metric],

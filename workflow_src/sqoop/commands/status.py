@@ -68,7 +68,7 @@ def status_text(study: Study, layout: Layout) -> str:
     answer = jobs_of(Path()) if FOLDERS.exists() else {}
     jobs = answer or {}
     states = {
-        n: run_state(run, layout.run(run), jobs.get(wildcards.spelt(run)))
+        n: run_state(run, layout.run(run), jobs.get(wildcards.slurm_label(run)))
         for n, run in study.runs.items()
     }
     datasets = {n: _dataset_state(data, layout, jobs.get(n)) for n, data in study.datasets.items()}
@@ -85,7 +85,6 @@ def status_text(study: Study, layout: Layout) -> str:
         f"{study.name}: {study.title}\n{notice(study)}".strip(),
         to_text(DataFrame([*rows, counts("all", list(study.runs.values()))], columns=header)),
         _cost(results, states),
-        records.former_notice,
         "Slurm did not answer, so queued jobs are not known." if answer is None else "",
         *_problems(results, layout, datasets | states),
     ]
@@ -107,7 +106,7 @@ def _cost(results: Results, states: dict[str, State]) -> str:
 
     lines = [f"Left to train: {len(left)} run(s), {steps:,} steps."]
     if _is_small_and_on_a_cpu(results.study):
-        from sqoop.commands.pace import run_seconds_here
+        from sqoop.commands.step_timing import run_seconds_here
 
         here = run_seconds_here(cell for cell, _ in left)
         time = total(lambda cell: here[cell.name])

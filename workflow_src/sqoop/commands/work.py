@@ -7,15 +7,16 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from sqoop.analysis.integrity import read_run_record
-from sqoop.commands.archive import Archive
 from sqoop.cost.order import work_order
 from sqoop.data.dataset import Dataset
 from sqoop.errors import DamagedFileError, SqoopError
+from sqoop.exchange.archive import Archive
 from sqoop.pipeline import stages
-from sqoop.pipeline.jobs import guard_cpu, texts
 from sqoop.pipeline.locks import is_held, require_locks
+from sqoop.pipeline.preflight import guard_cpu
 from sqoop.storage import write_atomically
 from sqoop.study.grid import Study
+from sqoop.study.job_files import CellJob
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
@@ -34,8 +35,11 @@ def work(
     skip: Collection[str] = (),
     run_seconds: Callable[[Cell], float] = lambda cell: 0,
 ) -> None:
-    """`skip` names runs that train elsewhere. With `run_seconds`, fewer runs share the device
-    when that lets them finish."""
+    """Train the study's next runs for `seconds`, and add their records to the archive at `path`.
+
+    `skip` names runs that train elsewhere. `run_seconds` estimates a run's time, so that fewer
+    runs share the device when that lets them finish.
+    """
     deadline = time.monotonic() + seconds - min(_RESERVE_SECONDS, seconds / 10)
     archive = Archive(path, layout)
     require_locks(layout.root)
@@ -69,9 +73,10 @@ def work(
         # A run that is held belongs to another `sqoop work`.
         runs = [(run, folder) for run in group if not is_held(folder := layout.run(run))]
         load = partial(dataset, cell.data)
-        job = layout.cell_job(cell.name)  # it tells `load_run` where a user's model is
+        # The job file tells `load_run` where a user's model is.
+        job = layout.cell_job(cell.name)
         if cell.model.own_class and not job.exists():
-            write_atomically(job, texts(study, layout)[job])
+            write_atomically(job, CellJob(cell, study.execution).text())
         try:
             whole = stages.train(runs, load, study.execution, out_of_time=out_of_time)
             for folder in (folder for _, folder in runs if folder.is_trained):
@@ -80,7 +85,7 @@ def work(
             log.exception("%s failed. Going on with the next run.", cell.name)
             failures += [run.name for run, folder in runs if not folder.is_scored]
         if done := [run for run, folder in runs if folder.is_scored]:
-            archive.add_runs(done)  # at once, in case of a hard stop
+            archive.add_runs(done)
     count = len(archive.runs(unpublished))
     print(f"{path} holds {count} finished run(s); {len(unpublished) - count} are left.")
     if failures:
@@ -88,7 +93,7 @@ def work(
 
 
 def _has_record(run: Run, folder: RunFolder) -> bool:
-    """A damaged record is set aside, so that it is made again."""
+    """Whether the run is scored. A damaged record is set aside, so that it is made again."""
     if folder.record.exists():
         try:
             read_run_record(folder.record, run.name)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from sqoop.data.dataset import Dataset, Scenes
-from sqoop.data.opening import open_dataset
+from sqoop.data.dataset_sources import open_dataset
 from sqoop.study.fields import pick
 from sqoop.study.settings import INPUTS, TILE
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from pandas import DataFrame, isna
 
-from sqoop.analysis.cells import axis_columns
+from sqoop.analysis.cell_table import axis_columns
 from sqoop.analysis.comparison import FALSE_ALARMS, comparisons, usual_pairs
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, Results
 from sqoop.analysis.selection import ERRORS, SELECTION_COLUMNS, by_cell, by_model
-from sqoop.analysis.shortcuts import shortcuts_table
+from sqoop.analysis.shortcut_table import shortcuts_table
 from sqoop.data.shortcuts import SHORTCUTS
 from sqoop.exhibits.formats import bracketed, table, to_csv
 

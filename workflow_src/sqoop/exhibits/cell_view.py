@@ -18,7 +18,7 @@ from sqoop.analysis.integrity import DatasetRecord, RunRecord
 from sqoop.analysis.mistakes import Mistakes, scenes_tested
 from sqoop.analysis.results import Results
 from sqoop.analysis.selection import ERRORS
-from sqoop.analysis.shortcuts import best_shortcut
+from sqoop.analysis.shortcut_table import best_shortcut
 from sqoop.cost.estimates import duration
 from sqoop.data.dataset import Scenes
 from sqoop.exhibits.colours import model_look

@@ -11,7 +11,7 @@ from PIL import Image
 
 from sqoop.analysis.results import Results
 from sqoop.exhibits import diagrams, plots, splits, style
-from sqoop.exhibits.files import FIGURE_FORMATS, StudyFolder
+from sqoop.exhibits.study_folder import FIGURE_FORMATS, StudyFolder
 from sqoop.storage import write_atomically
 from sqoop.study.grid import Output
 

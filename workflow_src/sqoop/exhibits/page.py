@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pandas import DataFrame
 
-from sqoop.analysis.cells import cells_table
+from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import Claim
 from sqoop.analysis.departures import departures
 from sqoop.analysis.paper import CITATION
@@ -19,9 +19,9 @@ from sqoop.analysis.results import MISFIT_NOTE, Results
 from sqoop.exhibits import tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
-from sqoop.exhibits.files import StudyFolder
 from sqoop.exhibits.formats import TEMPLATES, table
 from sqoop.exhibits.missing import missing
+from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.tables import Section
 from sqoop.study.grid import Output, Row
 from sqoop.study.protocol import NONE, deviations, notice
@@ -90,7 +90,6 @@ def render_pages(
         misfit_note=MISFIT_NOTE,
         is_miniature=results.is_judged and not results.judges_numbers,
         shows_paper=cells.paper_mean.notna().any(),
-        former=records.former_notice,
         linear_g=any(cell.model.options.get("g") == "linear" for cell in study.cells.values()),
         copies=records.copies,
         sections=sections,

@@ -4,7 +4,7 @@ from typing import Any
 
 from pandas import DataFrame, MultiIndex, isna
 
-from sqoop.analysis.cells import sample
+from sqoop.analysis.cell_table import sample
 from sqoop.analysis.results import MISFIT, MIXED
 from sqoop.exhibits.formats import spread, table
 from sqoop.study.grid import Output

@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Affine2D
 
 from sqoop.analysis.results import MISFIT, MIXED, Results
-from sqoop.analysis.shortcuts import best_shortcut
+from sqoop.analysis.shortcut_table import best_shortcut
 from sqoop.exhibits.colours import GREY
 from sqoop.study.grid import Row
 

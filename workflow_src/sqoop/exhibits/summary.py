@@ -6,17 +6,17 @@ from functools import cached_property
 from pandas import DataFrame
 
 from sqoop.analysis.answers import QUESTION_COLUMNS, answer_questions
-from sqoop.analysis.cells import CELL_COLUMNS, axis_columns, cells_table
+from sqoop.analysis.cell_table import CELL_COLUMNS, axis_columns, cells_table
 from sqoop.analysis.claims import CLAIM_COLUMNS, Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, Records
 from sqoop.analysis.results import Results
-from sqoop.analysis.runs import curves_table
+from sqoop.analysis.run_table import curves_table
 from sqoop.data.dataset import Dataset
-from sqoop.data.record import dataset_record
+from sqoop.data.dataset_record import dataset_record
 from sqoop.exhibits.beyond import FINDINGS
-from sqoop.exhibits.files import Part, StudyFolder
 from sqoop.exhibits.formats import TEMPLATES, to_csv, to_latex
 from sqoop.exhibits.page import render_pages
+from sqoop.exhibits.study_folder import Part, StudyFolder
 from sqoop.exhibits.tables import Section
 from sqoop.storage import leftovers, remove, write_atomically, write_json
 from sqoop.study.grid import Output, Study
@@ -35,12 +35,28 @@ def refresh_summary(study: Study, layout: Layout) -> StudyFolder:
             write_json(record, "dataset-record", dataset_record(Dataset.load(file)))
     summary = Summary(study, layout)
     folder, records = summary.folder, summary.records
-    folder.write_snapshot(folder.snapshot_text(records))
+    folder.check_owner()
     for path in records.copies:
         log.warning(COPY_WARNING, path)
-    for part in folder.parts():
-        summary.make(part)
+    if stale := folder.stale_parts(records):
+        for part in stale:
+            summary.make(part)
+        folder.write_snapshot(records, folder.parts())
     return folder
+
+
+def make_part(study: Study, layout: Layout, part: Part) -> None:
+    """Write one table, one figure or the page, as the workflow's jobs do.
+
+    The page comes last, so its job also writes the snapshot. That vouches only for the parts that
+    are up to date, since a record can be merged in after a table's job has run.
+    """
+    summary = Summary(study, layout)
+    folder, records = summary.folder, summary.records
+    summary.make(part)
+    if part.output is None:
+        stale = [p for p in folder.stale_parts(records) if folder.predates(p, records)]
+        folder.write_snapshot(records, [p for p in folder.parts() if p not in stale])
 
 
 class Summary:
@@ -49,13 +65,12 @@ class Summary:
 
     @cached_property
     def results(self) -> Results:
-        self.records.check()  # before any file is replaced
+        """The checked records. A damaged one is reported here, before any file is replaced."""
+        self.records.check()
         return Results(self.records)
 
     def make(self, part: Part) -> None:
-        """Unless its files are as the same records, study and code left them."""
-        if self.folder.is_made(part, self.records):
-            return
+        """Write the files of `part`."""
         if part.output is None:
             self._write_page()
         elif part.stage == "aggregate":
@@ -64,7 +79,6 @@ class Summary:
             from sqoop.exhibits.figures import write_figure  # matplotlib is slow to import
 
             write_figure(part.output, self.results, self.folder)
-        self.folder.stamp(part, self.records)
         log.debug("Wrote %s", ", ".join(map(str, self.folder.files(part))))
 
     def _write_tables(self, output: Output) -> None:
@@ -75,7 +89,7 @@ class Summary:
             write_atomically(self.folder.table(output.name, suffix), content)
 
     def _write_page(self) -> None:
-        """What spans the outputs."""
+        """Write the page, and the CSV files and findings that cover all the outputs."""
         results, folder = self.results, self.folder
         outputs, warning = list(folder.study.outputs.values()), notice(folder.study)
         findings = {name: find(results) for name, find in FINDINGS.items()}

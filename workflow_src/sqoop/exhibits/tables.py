@@ -6,7 +6,7 @@ from typing import Any
 
 from pandas import DataFrame, Series, isna
 
-from sqoop.analysis.cells import CELL_COLUMNS, axis_columns, cells_table, sample
+from sqoop.analysis.cell_table import CELL_COLUMNS, axis_columns, cells_table, sample
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import TRAINING_DETAILS
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, Results, origins

@@ -1,134 +1,117 @@
-"""What the workflow's rules run.
-
-A job reads its resolved settings from a file, and never the study itself, so editing a study
-cannot disturb the jobs that are queued or running.
-"""
+"""The commands that the workflow's rules run, one for each stage."""
 
 import logging
 import os
+import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from sqoop.console import exit_status
-from sqoop.cost.estimates import is_paper_size, refuse_paper_size_on_cpu
 from sqoop.errors import SqoopError
 from sqoop.host import take_mig_slice
+from sqoop.pipeline import stages
 from sqoop.pipeline.attempts import attempt
-from sqoop.pipeline.locks import free_slot, locked
+from sqoop.pipeline.locks import free_slot, holding, locked
+from sqoop.pipeline.preflight import ALLOW_CPU, guard_cpu
 from sqoop.pipeline.slurm import node
-from sqoop.storage import read_json, to_json
+from sqoop.storage import read_json
+from sqoop.study.earlier import set_aside
 from sqoop.study.grid import Study
+from sqoop.study.job_files import CellJob, is_listed, read_dataset_job
 from sqoop.study.layout import Layout
-from sqoop.study.runs import Cell, Run
-from sqoop.study.settings import DataSettings, Execution
+from sqoop.study.runs import Run
 
 log = logging.getLogger(__name__)
-
-ALLOW_CPU = "--config execution='{allow_cpu: true}'"
-
-
-def texts(study: Study, layout: Layout) -> dict[Path, str]:
-    """The content of each job file."""
-    execution = {"execution": asdict(study.execution)}
-    found = {layout.dataset_job(n): {"data": asdict(data)} for n, data in study.datasets.items()}
-    for name, cell in study.cells.items():
-        found[layout.cell_job(name)] = {"cell": cell.to_json(paths=True)} | execution
-    return {path: to_json("job", content) for path, content in found.items()}
-
-
-def read_cell_job(path: Path) -> tuple[Cell, Execution]:
-    content = read_json(path, "job")
-    return Cell.from_json(content["cell"]), Execution(**content["execution"])
-
-
-def read_dataset_job(path: Path) -> DataSettings:
-    return DataSettings(**read_json(path, "job")["data"])
-
-
-def declare_job_arguments(add: Callable[..., object]) -> None:
-    add("stage", choices=("generate", "train", "evaluate", "aggregate", "plot", "page", "summary"))
-    add("names", nargs="+", help="a dataset; a cell and a seed; or a snapshot and maybe an output")
-    for option in ("--settings", "--dataset"):  # finished work needs neither
-        add(option, type=Path, nargs="?", metavar="FILE")
-    add("--threads", type=int, help="as Snakemake has set them aside for the job")
-    add("--log", type=Path)
 
 
 def main() -> int:
     parser = ArgumentParser("job")
-    declare_job_arguments(parser.add_argument)
+    parser.add_argument("stage", choices=_STAGES)
+    parser.add_argument("name", nargs="?", help="a run's seed, or the name of a table or figure")
+    parser.add_argument("--settings", type=Path, nargs="?", help="a job file or a resolved study")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--log", type=Path)
     args = parser.parse_args()
-    return exit_status(partial(run_job, args), args.log)
+    return exit_status(partial(_run, args), args.log)
 
 
-def run_job(args: Namespace) -> None:
-    stage, (name, *rest), layout = args.stage, args.names, Layout()
-    if stage in ("aggregate", "plot", "page", "summary"):
-        _exhibit(stage, Study.from_json(read_json(Path(name), "study")), rest, layout)
-        return
-    with attempt():
-        if stage == "generate":
-            _generate(read_dataset_job(args.settings or layout.dataset_job(name)), layout)
-            return
-        folder = layout.seed(name, int(rest[0]))
-        if args.settings:  # its model tells an outdated run from a finished one
-            folder = layout.run(Run(read_cell_job(args.settings)[0], int(rest[0])))
-        if folder.is_scored if stage == "evaluate" else folder.is_trained:
-            done = "evaluated" if stage == "evaluate" else "trained"
-            log.info("%s is already %s. Nothing to do.", folder.path, done)
-            return
-        cell, execution = read_cell_job(args.settings or layout.cell_job(name))
-        execution = replace(execution, threads=args.threads or execution.threads or 1)
-        dataset = args.dataset or layout.dataset(cell.data)
-        _run(stage, Run(cell, int(rest[0])), execution, dataset, layout)
+def _run(args: Namespace) -> None:
+    # Snakemake may schedule finished work, as after `--rerun-triggers code`. The plan then gives
+    # the job no settings unless their file is up to date.
+    if args.settings is None:
+        log.info("This is already done. Nothing to do.")
+    else:
+        _STAGES[args.stage](args, Layout())
 
 
-def _generate(settings: DataSettings, layout: Layout) -> None:
-    from sqoop.pipeline import stages
-
-    with locked(layout.dataset_lock(settings), layout.dataset(settings)):
+def _generate(args: Namespace, layout: Layout) -> None:
+    settings = read_dataset_job(args.settings)
+    with attempt(), locked(layout.dataset_lock(settings), layout.dataset(settings)):
+        _reset_future_dates([args.settings])
         stages.generate(settings, layout)
 
 
-def _run(stage: str, run: Run, execution: Execution, dataset: Path, layout: Layout) -> None:
+def _train_or_evaluate(args: Namespace, layout: Layout) -> None:
     from sqoop.data.dataset import Dataset
-    from sqoop.pipeline import stages
 
-    load, folder = partial(Dataset.load, dataset), layout.run(run)
+    job = CellJob.read(args.settings)
+    run, execution = Run(job.cell, int(args.name)), replace(job.execution, threads=args.threads)
+    folder, load = layout.run(run), partial(Dataset.load, layout.dataset(run.cell.data))
     wants_cpu = execution.device == "cpu"
-    with free_slot(layout.root) as slot:
+    with attempt(), free_slot(layout.root) as slot:
+        _reset_future_dates([args.settings, layout.dataset(run.cell.data), folder.weights])
         if not wants_cpu:
             take_mig_slice(slot)
         if not (wants_cpu or execution.allow_cpu) and node.was_given_a_gpu():
             node.require_gpu(ALLOW_CPU)
-        if stage == "evaluate":
-            stages.evaluate(load, folder, execution, slot)
+        if args.stage == "evaluate":
+            if again := is_listed(folder, job.rescore):
+                log.info("Scoring the same weights again. To train again, force %s", folder.weights)
+            stages.evaluate(load, folder, execution, slot, again)
             return
-        if node.job_id():  # the compiler would size its pool by the whole node
+        if node.job_id():  # torch's compiler would start a thread for each core of the whole node
             os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(execution.threads))
         if not (wants_cpu and node.job_id()):
-            guard_cpu([run], execution, ALLOW_CPU)  # the driver may list a GPU that torch lacks
+            guard_cpu([run], execution, ALLOW_CPU)
+        with holding(folder):
+            # A record whose weights were deleted goes too, because this job is to make weights.
+            if is_listed(folder, job.retrain) or (folder.is_scored and not folder.has_weights):
+                set_aside(folder)
         if not stages.train([(run, folder)], load, execution, slot):
             raise SqoopError(f"{run.name} was interrupted. It resumes from its checkpoint.")
 
 
-def guard_cpu(runs: list[Run], execution: Execution, to_insist: str) -> None:
-    """Stop paper-size training that torch would carry out on the CPU."""
-    if not execution.allow_cpu and is_paper_size(runs):
-        from sqoop.training.machine import uses_gpu
+def _exhibit(args: Namespace, layout: Layout) -> None:
+    from sqoop.analysis.records import Records
+    from sqoop.exhibits.study_folder import Part, StudyFolder
+    from sqoop.exhibits.summary import make_part, refresh_summary
 
-        if not uses_gpu(execution):
-            refuse_paper_size_on_cpu(runs, to_insist)
-
-
-def _exhibit(stage: str, study: Study, outputs: list[str], layout: Layout) -> None:
-    from sqoop.exhibits.files import Part
-    from sqoop.exhibits.summary import Summary, refresh_summary
-
-    if stage == "summary":
+    study = Study.from_json(read_json(args.settings, "study"))
+    folder, records = StudyFolder(study, layout), Records(study, layout, published=False)
+    exhibits = [file for part in folder.parts() for file in folder.files(part)]
+    _reset_future_dates([args.settings, *records.files.values(), *exhibits])
+    if args.stage == "summary":
         refresh_summary(study, layout)
     else:
-        Summary(study, layout).make(Part(stage, *(study.outputs[name] for name in outputs)))
+        make_part(study, layout, Part(args.stage, study.outputs.get(args.name)))
+
+
+def _reset_future_dates(inputs: list[Path]) -> None:
+    """Give the present time to inputs that were copied from a machine whose clock is ahead.
+
+    Snakemake fails a job whose output is older than one of its inputs.
+    """
+    for file in inputs:
+        with suppress(OSError):
+            if file.stat().st_mtime > time.time():
+                os.utime(file)
+
+
+_STAGES = {
+    "generate": _generate,
+    **dict.fromkeys(("train", "evaluate"), _train_or_evaluate),
+    **dict.fromkeys(("aggregate", "plot", "page", "summary"), _exhibit),
+}

@@ -1,124 +1,166 @@
-"""What the rules ask about one job, as plain paths and numbers."""
+"""Which files each job reads, and which existing files are out of date.
 
-import math
-import os
+Snakemake decides what to run from the files that are missing or forced. Two things keep it from
+repeating finished work. The rules of a run take their inputs as `ancient()`, so that dates do not
+matter. And a finished job lists only inputs that need not be made, because Snakemake would run it
+again after making one.
+
+Planning writes nothing in `results/`, so a dry run or a listing changes nothing there.
+"""
+
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 
-from sqoop.cost import estimates
-from sqoop.pipeline import jobs
+from sqoop.analysis.records import Records
+from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.pipeline.engine import Engine
-from sqoop.pipeline.site import Site
 from sqoop.pipeline.wildcards import Wildcards, cell_name
+from sqoop.storage import digest, to_json, write_atomically
+from sqoop.study.earlier import returning_run
 from sqoop.study.fields import refuse
-from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
+from sqoop.study.grid import Output, Study
+from sqoop.study.job_files import CellJob, dataset_job_text, read_dataset_job, result_checksums
+from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Cell, Run
-from sqoop.study.settings import DataSettings, Execution
+from sqoop.study.settings import DataSettings
+
+STUDIES = Path(".snakemake/sqoop-studies")
 
 
 class Plan:
-    """What generate, train and evaluate need. A cluster job has no study, only its job file."""
-
-    may_have_nameless_models = True
-    counts_local_gpus = False
+    """The rules' view of a study. In a cluster's job, the settings come from its job file."""
 
     def __init__(self, study: Study | None, engine: Engine) -> None:
         self.study, self.engine, self.layout = study, engine, Layout()
-        self.site = Site.load(engine.default_resources) if study else Site()
-        python = "python" if engine.uses_conda else sys.executable
-        self.command = [python, "-P", str(Path(__file__).with_name("entry.py"))]
+        python = "python" if engine.uses_conda or engine.uses_apptainer else sys.executable
+        self.command = [python, "-P", str(Path(__file__).with_name("run_job.py"))]
+        self._job_texts: dict[Path, str] = {}  # what each job file should hold
+        self._stale_job_files: set[Path] = set()
+        self._forced: set[Path] = set()  # the files that the user has asked to be made again
+        if study:
+            self.folder = StudyFolder(study, self.layout)
+            self.folder.check_owner()
+            # The tables' jobs read this copy. Its name is its checksum, so it never changes.
+            self.resolved_study = STUDIES / f"{digest(study.to_json())[:16]}.json"
 
-    def _job(self, wildcards: Wildcards) -> tuple[Cell, Execution]:
-        name = cell_name(wildcards)
-        if self.study is None:
-            return jobs.read_cell_job(self.layout.cell_job(name))
-        if name not in self.study.cells:
-            refuse(name, f"is no cell of the study {self.study.name}. Add --config study=NAME.")
-        return self.study.cells[name], self.study.execution
+    def force_stale_files(self) -> None:
+        """Tell Snakemake of the files that exist but are out of date, which dates cannot show."""
+        study, layout = self.folder.study, self.layout
+        if not self.resolved_study.exists():
+            write_atomically(self.resolved_study, to_json("study", study.to_json()))
+        stale: list[Path] = []
+        for name, data in study.datasets.items():
+            self._note_forced([layout.dataset(data), layout.dataset_record(data)])
+            self._job_texts[layout.dataset_job(name)] = dataset_job_text(data)
+        for name, cell in study.cells.items():
+            folders = [layout.run(run) for run in layout.runs(cell)]
+            self._note_forced(file for f in folders for file in (f.weights, f.record))
+            retrain = result_checksums([f for f in folders if f.weights in self._forced])
+            rescore = result_checksums([f for f in folders if f.record in self._forced])
+            job = CellJob(cell, study.execution, retrain, rescore)
+            self._job_texts[layout.cell_job(name)] = job.text()
+            stale += [f.weights for f in folders if f.weights.exists() and not f.has_weights]
+            stale += [f.record for f in folders if f.record.exists() and self._will_evaluate(f)]
+        self._stale_job_files = {
+            file
+            for file, text in self._job_texts.items()
+            if not file.exists() or file.read_bytes() != text.encode()
+        }
+        for part in self.folder.stale_parts(Records(study, layout)):
+            stale += self.folder.files(part)
+        self.engine.force(file for file in [*stale, *self._stale_job_files] if file.exists())
 
-    def _run(self, wildcards: Wildcards) -> Run:
-        return Run(self._job(wildcards)[0], int(wildcards["seed"]))
+    def _note_forced(self, files: Iterable[Path]) -> None:
+        self._forced.update(filter(self.engine.is_forced, files))
 
-    def _settings(self, file: Path, is_done: bool) -> list[str]:
-        return [str(file)]
+    def _will_train(self, folder: RunFolder) -> bool:
+        """Whether `train` has work to do, if something needs the run's weights."""
+        return not folder.has_weights or folder.weights in self._forced
 
-    def dataset_settings(self, wildcards: Wildcards) -> list[str]:
-        file = self.layout.dataset_job(wildcards["dataset"])
-        return self._settings(file, self.layout.dataset(self._data(wildcards)).exists())
+    def _will_evaluate(self, folder: RunFolder) -> bool:
+        return not folder.is_scored or bool({folder.weights, folder.record} & self._forced)
+
+    def _will_score(self, folder: RunFolder) -> bool:
+        """Whether `evaluate` will score weights.
+
+        After an edit of the model is undone, it only moves the old run back into place.
+        """
+        if not self._will_evaluate(folder):
+            return False
+        returning = returning_run(folder)
+        return not (returning and returning.is_scored) or folder.weights in self._forced
+
+    def job_text(self, wildcards: Wildcards) -> str:
+        """The content of the job file that `resolve-settings` is to write."""
+        return self._job_texts[self.layout.root / f"{wildcards['of']}job.json"]
+
+    def generate_settings(self, wildcards: Wildcards) -> list[str]:
+        data = self.data(wildcards)
+        outputs = self.layout.dataset(data), self.layout.dataset_record(data)
+        has_work = any(file in self._forced or not file.exists() for file in outputs)
+        return self._input(self.layout.dataset_job(data.name), has_work)
 
     def train_settings(self, wildcards: Wildcards) -> list[str]:
-        run = self._run(wildcards)
-        return self._settings(self.layout.cell_job(run.cell.name), self.layout.run(run).is_trained)
+        cell, folder = self._place(wildcards)
+        return self._input(self.layout.cell_job(cell.name), self._will_train(folder))
+
+    def train_dataset(self, wildcards: Wildcards) -> list[str]:
+        cell, folder = self._place(wildcards)
+        return self._input(self.layout.dataset(cell.data), self._will_train(folder))
 
     def evaluate_settings(self, wildcards: Wildcards) -> list[str]:
-        run = self._run(wildcards)
-        is_done = self.layout.run(run).is_scored
-        return self._settings(self.layout.cell_job(run.cell.name), is_done)
+        cell, folder = self._place(wildcards)
+        return self._input(self.layout.cell_job(cell.name), self._will_evaluate(folder))
 
-    def dataset(self, wildcards: Wildcards) -> list[str]:
-        """A finished run ignores a deleted dataset, or remaking that would reschedule the run."""
-        run = self._run(wildcards)
-        path = self.layout.dataset(run.cell.data)
-        return [] if not path.exists() and self.layout.run(run).is_scored else [str(path)]
+    def evaluate_dataset(self, wildcards: Wildcards) -> list[str]:
+        cell, folder = self._place(wildcards)
+        return self._input(self.layout.dataset(cell.data), self._will_score(folder))
 
-    def threads(self, wildcards: Wildcards) -> int:
-        """In a cluster's job: the study's `execution.threads`, or else all that Slurm gave it."""
-        return self._job(wildcards)[1].threads or int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+    def evaluate_weights(self, wildcards: Wildcards) -> list[str]:
+        _, folder = self._place(wildcards)
+        return [str(folder.weights)] if folder.has_weights or self._will_score(folder) else []
 
-    def run_resources(self) -> dict[str, object]:
-        """Those of `train` and `evaluate`, but for time."""
-        # In a job they go to srun, which may ask with --gpus only if sbatch did.
-        gpu = self.study.execution.device != "cpu" if self.study else "SLURM_GPUS" in os.environ
-        # The GPUs of a login node do not limit a cluster's jobs.
-        slots = (lambda _: int(self.engine.is_local())) if self.counts_local_gpus else 1
-        return self._resources(gpu, self.memory_mb) | {"gpu_slots": slots}
+    def _input(self, file: Path, has_work: bool) -> list[str]:
+        """The file, unless it would have to be made for a job that has no work to do."""
+        is_ready = file.exists() and file not in self._stale_job_files
+        return [str(file)] if has_work or is_ready else []
 
-    def generate_resources(self) -> dict[str, object]:
-        return self._resources(False, self.generate_memory_mb)
+    def dataset_records(self, outputs: Iterable[Output]) -> list[str]:
+        """The records of the datasets that the outputs read, unless they are published."""
+        study, layout = self.folder.study, self.layout
+        names = dict.fromkeys(name for output in outputs for name in study.datasets_of(output))
+        datasets = (study.datasets[name] for name in names)
+        unpublished = (data for data in datasets if not layout.published_dataset(data).exists())
+        return [str(layout.dataset_record(data)) for data in unpublished]
 
-    def _resources(self, gpu: bool, memory: Callable[[Wildcards, int], int]) -> dict[str, object]:
-        """With no function that is not needed: Snakemake inspects each one again for every job."""
-        defaults = set(self.engine.default_resources)
+    def cell_job(self, wildcards: Wildcards) -> CellJob:
+        name = cell_name(wildcards)
+        if not (self.study and self.engine.is_main_process):
+            return CellJob.read(self.layout.cell_job(name))
+        if name not in self.study.cells:
+            refuse(name, f"is no cell of the study {self.study.name}. Add --config study=NAME.")
+        return CellJob(self.study.cells[name], self.study.execution)
 
-        def per_cpu(wildcards: Wildcards, attempt: int, threads: int) -> int:
-            cpus = 1 if {"cpus_per_task", "cpus_per_gpu"} & defaults else threads
-            return math.ceil(memory(wildcards, attempt) / cpus)
+    def _place(self, wildcards: Wildcards) -> tuple[Cell, RunFolder]:
+        cell = self.cell_job(wildcards).cell
+        return cell, self.layout.run(Run(cell, int(wildcards["seed"])))
 
-        found: dict[str, object] = {**self.site.resources(gpu), "mem_mb": memory}
-        if "mem_mb_per_cpu" in defaults:  # as some sites must set it; the plugin then drops mem_mb
-            found["mem_mb_per_cpu"] = per_cpu
-        if self.site.jobs:
-            found["site_jobs"] = lambda _: None if self.engine.is_local() else 1
-        return found
-
-    def _minutes(
-        self, need: Callable[[Cell, int, bool], int], wildcards: Wildcards, attempt: int
-    ) -> int:
-        cell, execution = self._job(wildcards)
-        return min(self.site.max_minutes, need(cell, attempt, execution.device == "cpu"))
-
-    def train_minutes(self, wildcards: Wildcards, attempt: int) -> int:
-        return self._minutes(estimates.train_minutes, wildcards, attempt)
-
-    def evaluate_minutes(self, wildcards: Wildcards, attempt: int) -> int:
-        return self._minutes(estimates.evaluate_minutes, wildcards, attempt)
-
-    def generate_minutes(self, wildcards: Wildcards, attempt: int) -> int:
-        return min(self.site.max_minutes, 15 * 2 ** (attempt - 1))
-
-    def memory_mb(self, wildcards: Wildcards, attempt: int) -> int:
-        return estimates.memory_mb(self._run(wildcards).cell, attempt)
-
-    def generate_memory_mb(self, wildcards: Wildcards, attempt: int) -> int:
-        data = self._data(wildcards)
-        return (6000 if data.source else 1000 + data.train_examples // 2000) * attempt
-
-    def _data(self, wildcards: Wildcards) -> DataSettings:
+    def data(self, wildcards: Wildcards) -> DataSettings:
         name = wildcards["dataset"]
-        if self.study is None:
-            return jobs.read_dataset_job(self.layout.dataset_job(name))
+        if not (self.study and self.engine.is_main_process):
+            return read_dataset_job(self.layout.dataset_job(name))
         if name not in self.study.datasets:
             refuse(name, f"is no dataset of the study {self.study.name}. Add --config study=NAME.")
         return self.study.datasets[name]
+
+    def pending_runs(self, *names: str) -> list[Run]:
+        """The runs for which Snakemake is to make a file with one of these names."""
+        cells, runs = self.folder.study.cells, self.layout.root / "runs"
+        files = (file for file in self.engine.pending_outputs() if file.name in names)
+        folders = dict.fromkeys(file.parent for file in files if file.parent.parent.parent == runs)
+        return [
+            Run(cells[folder.parent.name], int(folder.name.removeprefix("seed")))
+            for folder in folders
+            if folder.parent.name in cells
+        ]

@@ -7,18 +7,25 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from sqoop.cost.estimates import is_paper_size, refuse_paper_size_on_cpu
 from sqoop.data.dataset import Dataset
-from sqoop.data.opening import check_split
+from sqoop.data.dataset_sources import check_split
 from sqoop.data.placement import check_room
 from sqoop.home import HOME
 from sqoop.study.code_digest import code_of
 from sqoop.study.fields import refuse
 from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
+from sqoop.study.runs import Run
 from sqoop.study.settings import RELATIONS, DataSettings, Execution
 
+ALLOW_CPU = "--config execution='{allow_cpu: true}'"
+IMAGE = Path("sqoop.sif")  # the jobs' container under `--sdm apptainer`
 
-def check_installation() -> None:
+
+def check_installation(uses_apptainer: bool) -> None:
+    if uses_apptainer and not IMAGE.exists():
+        refuse(str(IMAGE), f"does not exist. Run: apptainer build {IMAGE} {HOME}/envs/sqoop.def")
     for path in (str(HOME), sys.executable):
         if "{" in path or "}" in path:
             refuse(
@@ -31,9 +38,19 @@ def check_extras(execution: Execution) -> None:
         refuse("execution.tensorboard", "needs TensorBoard. Run: pip install tensorboard")
 
 
+def guard_cpu(runs: list[Run], execution: Execution, to_insist: str) -> None:
+    """Refuse paper-size training that torch would carry out on the CPU."""
+    if not execution.allow_cpu and is_paper_size(runs):
+        from sqoop.training.machine import uses_gpu
+
+        if not uses_gpu(execution):
+            refuse_paper_size_on_cpu(runs, to_insist)
+
+
 def checked_study(
     reference: str | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Study:
+    """Load a study, and refuse it if its datasets cannot be made or its models cannot be built."""
     study = load_study(reference, overrides)
     check_extras(study.execution)
     datasets = study.datasets.values()

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from sqoop.data.dataset import Dataset
-from sqoop.data.opening import make_dataset
-from sqoop.data.record import dataset_record
+from sqoop.data.dataset_record import dataset_record
+from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
 from sqoop.pipeline.locks import holding
 from sqoop.storage import read_json, write_json
@@ -53,31 +53,42 @@ def train(
                 log.info("%s is already trained. Nothing to do.", run.name)
                 continue
             untrained.append((run, folder))
-            for leftover in folder.path.glob(".*.partial"):  # of a process that was killed outright
+            for leftover in folder.path.glob(".*.partial"):  # left by a process that was killed
                 leftover.unlink()
         if not untrained:
             return True
+        from sqoop.training.concurrent_runs import Team
         from sqoop.training.loop import Trainer  # torch takes seconds to import
         from sqoop.training.machine import prepare_device
-        from sqoop.training.together import Team
 
         dataset, device = load(), prepare_device(execution, slot)
         builders = [partial(Trainer, r, dataset, f, execution, device) for r, f in untrained]
         team = Team(builders, device)
-        gc.set_threshold(700)  # Python's own again: a model may leave tensors in cycles
+        # Restore Python's default for collecting garbage, as a model may leave tensors in cycles.
+        gc.set_threshold(700)
         with _catching_signals() as signalled:
             return team.train(lambda: signalled.is_set() or out_of_time(), slot)
 
 
 def evaluate(
-    load: Callable[[], Dataset], folder: RunFolder, execution: Execution, slot: int = 0
+    load: Callable[[], Dataset],
+    folder: RunFolder,
+    execution: Execution,
+    slot: int = 0,
+    again: bool = False,
 ) -> None:
+    """Write the run's record. An existing one is replaced only with `again`."""
     with holding(folder):
-        if folder.is_scored:
+        make_current(folder)
+        if folder.is_scored and not again:
             log.info("%s is already evaluated. Nothing to do.", folder.path)
             return
+        # The checkpoint was kept until now, because Snakemake deletes the weights of a training
+        # job that is killed just after it has written them.
+        if folder.has_weights:
+            folder.remove_checkpoint()
         from sqoop.training.machine import prepare_device
-        from sqoop.training.record import StoredRun
+        from sqoop.training.stored_run import StoredRun
 
         device = prepare_device(execution, slot)
         lean = execution.path != "plain"

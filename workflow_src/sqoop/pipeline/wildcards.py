@@ -1,7 +1,13 @@
-"""A run's folder as Snakemake's wildcards, and back.
+"""A run's folder as a pattern of Snakemake's wildcards, and the way between it and a cell's name.
 
-In `stochastic-find-rhs1-p0_0.5-3fa94c10e2/seed0`, `tag` is the `-p0_` that only some cells have,
-and `settings` is the hash of the rest, after any hints such as `dim_64-`.
+The cell `stochastic-find-rhs1-p0_0.5-dim_64-3fa94c10e2` has these wildcards:
+
+    model     stochastic-find      empty if the model's name has no ASCII letter or digit
+    dash      -                    empty if `model` is
+    rhs       1
+    tag       -p0_                 empty if the model has no p0
+    p0        0.5                  empty if the model has no p0
+    settings  dim_64-3fa94c10e2    a few changed settings spelt out, and then the hash of them all
 """
 
 import re
@@ -13,33 +19,32 @@ from sqoop.study.runs import Run
 
 Wildcards = Mapping[str, Any]
 
-CELL = "{model}-rhs{rhs}{tag}{p0}-{settings}"
-# Nothing is left in a folder's name of a model whose own has no ASCII letter or digit.
-NAMELESS_CELL = CELL.removeprefix("{model}-")
-RUN, NAMELESS_RUN = (f"results/runs/{cell}/seed{{seed}}" for cell in (CELL, NAMELESS_CELL))
+CELL = "{model}{dash}rhs{rhs}{tag}{p0}-{settings}"
+RUN = f"results/runs/{CELL}/seed{{seed}}"
 CONSTRAINTS = {
-    "model": r"[\w.-]+",
+    "model": r"[\w.-]*",
+    "dash": r"-|(?<=/)",
     "rhs": r"\d+",
     "tag": r"(?:-p0_)?",
     "p0": r"(?<=-p0_)[\w.]*(?:e-\d+)?|",
     "settings": r"[\w.-]+",
     "seed": r"\d+",
 }
-_PARTS = {key: f"(?P<{key}>{pattern})" for key, pattern in CONSTRAINTS.items()}
-_CELL = re.compile("(?:{model}-)?rhs{rhs}{tag}{p0}-{settings}".format(**_PARTS))
+_GROUPS = {key: f"(?P<{key}>{pattern})" for key, pattern in CONSTRAINTS.items()}
 
 
 @cache
 def of_cell(name: str) -> dict[str, str]:
-    match = _CELL.fullmatch(name)
+    """The wildcard values that Snakemake finds in the folder of the cell called `name`."""
+    match = re.fullmatch("/" + CELL.format(**_GROUPS), f"/{name}")
     assert match
-    return {key: value for key, value in match.groupdict().items() if value is not None}
+    return match.groupdict()
 
 
 def cell_name(wildcards: Wildcards) -> str:
-    return (CELL if wildcards.get("model") else NAMELESS_CELL).format(**wildcards)
+    return CELL.format(**wildcards)
 
 
-def spelt(run: Run) -> str:
-    """As the Slurm plugin joins them in a job's comment."""
+def slurm_label(run: Run) -> str:
+    """The run's wildcard values joined by "_", which is how the Slurm plugin labels its job."""
     return "_".join([*of_cell(run.cell.name).values(), str(run.seed)])

@@ -15,18 +15,31 @@ def column(key: str) -> str:
     return STANDING.get(key, key)
 
 
-def find_axis(word: str, options: Iterable[str], path: str) -> str:
-    """The dotted key that `word` names. The section may be left out where only one has the key."""
-    keys = [
+def axis_keys(options: Iterable[str]) -> list[str]:
+    """The dotted key of every setting, given the names of the models' options."""
+    return [
         *(f"data.{key}" for key in fields_of(DataSettings)),
         *(f"model.{key}" for key in options),
         *(f"training.{key}" for key in fields_of(TrainingSettings)),
     ]
-    found = [key for key in keys if word in (key, column(key))] or [
-        key
-        for key in keys
-        if word == key.partition(".")[2] != "seed"  # too like `seeds`
-    ]
+
+
+def _keys_named(word: str, keys: list[str]) -> list[str]:
+    """The keys that `word` could stand for. `data.seed` has no short form, being like `seeds`."""
+    exact = [key for key in keys if word in (key, column(key))]
+    return exact or [key for key in keys if word == key.partition(".")[2] != "seed"]
+
+
+def short_names(keys: list[str]) -> dict[str, str]:
+    """Every word that names exactly one of `keys`, with that key."""
+    words = [*keys, *(key.partition(".")[2] for key in keys)]
+    return {word: found[0] for word in words if len(found := _keys_named(word, keys)) == 1}
+
+
+def find_axis(word: str, options: Iterable[str], path: str) -> str:
+    """The dotted key that `word` names. The section may be left out where only one has the key."""
+    keys = axis_keys(options)
+    found = _keys_named(word, keys)
     if len(found) > 1:
         refuse(path, f"could be {' or '.join(found)}. Spell it out.")
     if not found:

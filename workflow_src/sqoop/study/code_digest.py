@@ -30,7 +30,7 @@ TRAINER = (
     "sqoop.training.evaluation",
     "sqoop.training.loop",
     "sqoop.training.optimizer",
-    "sqoop.training.record",
+    "sqoop.training.stored_run",
     "sqoop.training.step",
 )
 _TRAINER_NAMES = ("Trainer", "StoredRun", "PlainStepper", "first_model")

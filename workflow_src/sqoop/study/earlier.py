@@ -1,4 +1,7 @@
-"""Move an outdated run into `earlier/`, and bring it back if its code returns."""
+"""Move a run into `earlier/` when it is replaced, and bring it back if its code returns.
+
+The caller of a function that moves files holds the run's lock.
+"""
 
 import logging
 from datetime import UTC, datetime
@@ -8,33 +11,48 @@ from sqoop.study.layout import RunFolder, every_attempt
 
 log = logging.getLogger(__name__)
 
-_OUTDATED = "-outdated"  # ends the name of a folder that an edit, and no rerun, put there
+_OUTDATED = "-outdated"  # ends the name of an earlier run that an edit of its model put there
 
 
-def time_stamp() -> str:
-    return datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+def set_aside(folder: RunFolder) -> None:
+    """Move the run into a new folder of `earlier/`, so that training starts from step 0."""
+    _remove_restored_weights(folder)
+    time, is_outdated = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"), folder.is_outdated
+    aside = RunFolder(folder.earlier / (time + _OUTDATED * is_outdated))
+    _move(folder, aside)
+    cause = "Other code made the run in %s." if is_outdated else "The run in %s is trained again."
+    log.info(f"{cause} It is kept in %s.", folder.path, aside.path)
+
+
+def returning_run(folder: RunFolder) -> RunFolder | None:
+    """The earlier run that takes the folder's place again, because an edit was undone."""
+    kept = folder.earlier_runs()
+    if not folder.is_outdated:
+        if folder.latest_work:
+            return None
+        # A folder that a rerun has emptied is meant to be trained from step 0.
+        kept = [earlier for earlier in kept[:1] if earlier.path.name.endswith(_OUTDATED)]
+    return next((run for run in kept if run.latest_work and not run.is_outdated), None)
 
 
 def make_current(folder: RunFolder) -> None:
-    """Leave in `folder` only work of its model's present code. The caller holds its lock."""
-    kept, was_outdated = folder.earlier_runs(), folder.is_outdated
-    if was_outdated:
-        aside = RunFolder(folder.earlier / f"{time_stamp()}{_OUTDATED}")
-        _move(folder, aside)
-        log.info("Other code made the run in %s. It is kept in %s.", folder.path, aside.path)
-    elif folder.latest_work:
-        return
-    else:  # An empty folder after `sqoop rerun` is meant to be trained from step 0.
-        kept = [earlier for earlier in kept[:1] if earlier.path.name.endswith(_OUTDATED)]
-    for earlier in kept:
-        if earlier.latest_work and not earlier.is_outdated:
-            _move(earlier, folder)
-            log.info("%s is of the present code again, and is back in its place.", earlier.path)
-            return
+    """Leave in `folder` only work of its model's present code."""
+    _remove_restored_weights(folder)
+    returning = returning_run(folder)
+    if folder.is_outdated:
+        set_aside(folder)
+    if returning:
+        _move(returning, folder)
+        log.info("%s is of the present code again, and is back in its place.", returning.path)
+
+
+def _remove_restored_weights(folder: RunFolder) -> None:
+    if folder.has_restored_weights:
+        folder.weights.unlink()
 
 
 def _move(source: RunFolder, target: RunFolder) -> None:
-    """The lock and the log of training stay, since the calling job is using them."""
+    """Move all but the lock and the log of training, which the calling job is using."""
     target.path.mkdir(parents=True, exist_ok=True)
     for path in _belongings(source):
         if path.exists():
@@ -42,6 +60,6 @@ def _move(source: RunFolder, target: RunFolder) -> None:
 
 
 def _belongings(folder: RunFolder) -> list[Path]:
-    """The record is last, so that a move that was cut short is taken up again."""
+    """A run's files. The record is last, so that a move that was cut short is taken up again."""
     logs = [folder.evaluate_log, every_attempt(folder.evaluate_log), folder.tensorboard]
     return [*logs, folder.progress, folder.checkpoint, folder.weights, folder.origin, folder.record]

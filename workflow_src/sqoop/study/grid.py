@@ -109,14 +109,6 @@ class Margins:
 
 
 @dataclass(frozen=True)
-class Former:
-    """Cells that the study named under release 0.2.0, when `paper` was today's `paper-text`."""
-
-    cells: tuple[str, ...] = ()
-    line: str = ""  # what brings them back
-
-
-@dataclass(frozen=True)
 class Test:
     """Bounds on a cell's mean, or on its difference from another's."""
 
@@ -146,7 +138,6 @@ class Study:
     outputs: dict[str, Output]
     execution: Execution
     margins: Margins
-    former: Former = Former()
     questions: tuple[Question, ...] = ()
 
     @property
@@ -183,6 +174,11 @@ class Study:
     def datasets(self) -> dict[str, DataSettings]:
         return {cell.data.name: cell.data for cell in self.cells.values()}
 
+    def datasets_of(self, output: Output) -> list[str]:
+        """The names of the datasets whose records an output reads."""
+        rows = self.rows if output.kind == "examples" else output.rows
+        return list(dict.fromkeys(row.cell.data.name for row in rows))
+
     def to_json(self) -> Json:
         """Everything that decides what the study's pages show."""
         outputs = {
@@ -195,7 +191,6 @@ class Study:
             "title": self.title,
             "protocol": self.protocol,
             "margins": asdict(self.margins),
-            "former": asdict(self.former),
             "device": self.execution.device,
             "questions": list(map(asdict, self.questions)),
             "cells": {name: cell.to_json(paths=True) for name, cell in self.cells.items()},
@@ -215,8 +210,6 @@ class Study:
             outputs[output["name"]] = Output(**output | tuples)
         name, title, protocol = (content[key] for key in ("name", "title", "protocol"))
         arguments, margins = tuple(content["arguments"]), Margins(**content["margins"])
-        stored = content.get("former")
-        former = Former(tuple(stored["cells"]), stored["line"]) if stored else Former()
         asked = tuple(map(Question.from_json, content.get("questions", ())))
         execution = Execution(device=content.get("device", Execution.device))
-        return cls(name, arguments, title, protocol, outputs, execution, margins, former, asked)
+        return cls(name, arguments, title, protocol, outputs, execution, margins, asked)

@@ -1,5 +1,6 @@
 """Where everything lies under `results/`."""
 
+import filecmp
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,19 +34,33 @@ class RunFolder:
     lock = _file("lock")
     train_log = _file("train.log")
     evaluate_log = _file("evaluate.log")
-    # Snakemake deletes a job's declared outputs before it starts and when it fails. So it is given
-    # these empty markers, and never the weights or the record.
-    trained = _file("trained")
-    evaluated = _file("evaluated")
 
     def __init__(self, path: Path, model: ModelSettings | None = None) -> None:
         """With a `model`, files that other code made do not count as work done."""
         self.path, self.model = path, model
 
     @property
+    def has_restored_weights(self) -> bool:
+        """Whether the weights are only a copy of some in `earlier/`, and so do not count.
+
+        Snakemake puts such a copy back when a job that was to replace the weights fails.
+        """
+        if self.record.exists() or not self.weights.exists():
+            return False
+        kept = (folder.weights for folder in self.earlier_runs() if folder.weights.exists())
+        return any(filecmp.cmp(weights, self.weights, shallow=False) for weights in kept)
+
+    @property
+    def result(self) -> Path | None:
+        """The record of a finished training, or else its weights."""
+        if self.record.exists():
+            return self.record
+        return self.weights if self.weights.exists() and not self.has_restored_weights else None
+
+    @property
     def latest_work(self) -> Path | None:
         """The record, or else the weights, or else the checkpoint."""
-        return next((p for p in (self.record, self.weights, self.checkpoint) if p.exists()), None)
+        return self.result or (self.checkpoint if self.checkpoint.exists() else None)
 
     @property
     def is_outdated(self) -> bool:
@@ -54,7 +69,12 @@ class RunFolder:
 
     @property
     def is_trained(self) -> bool:
-        return (self.weights.exists() or self.record.exists()) and not self.is_outdated
+        return bool(self.result) and not self.is_outdated
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether the run is trained, and its weights have not since been deleted."""
+        return self.is_trained and self.weights.exists()
 
     @property
     def is_scored(self) -> bool:
@@ -67,21 +87,14 @@ class RunFolder:
         has_begun = self.progress.exists() and not self.is_outdated
         return read_json(self.progress, "progress")["step"] if has_begun else 0
 
+    def remove_checkpoint(self) -> None:
+        self.checkpoint.unlink(missing_ok=True)
+        self.progress.unlink(missing_ok=True)
+
     def share_left(self, run: Run) -> float:
         """The part of the run's steps that has still to be taken."""
         steps = run.cell.training.steps
         return 1 - self.steps_saved(steps) / steps
-
-    def align_markers(self) -> None:
-        """Make the markers tell the truth about work that was done, copied or deleted by hand."""
-        for marker, done in (
-            (self.trained, self.is_trained),
-            (self.evaluated, self.is_scored),
-        ):
-            if done and not marker.exists():
-                marker.touch()
-            elif not done:
-                marker.unlink(missing_ok=True)
 
     @property
     def earlier(self) -> Path:
@@ -125,14 +138,7 @@ class Layout:
         return self.root / "data" / f"{name}.job.json"
 
     def run(self, run: Run) -> RunFolder:
-        return RunFolder(self.seed(run.cell.name, run.seed).path, run.cell.model)
-
-    def seed(self, cell_name: str, seed: int) -> RunFolder:
-        return RunFolder(self.root / f"runs/{cell_name}/seed{seed}")
-
-    def seeds(self, cell_name: str) -> list[RunFolder]:
-        """The folders that a cell has."""
-        return [RunFolder(path) for path in (self.root / "runs" / cell_name).glob("seed*")]
+        return RunFolder(self.root / f"runs/{run.name}", run.cell.model)
 
     def runs(self, cell: Cell) -> list[Run]:
         """Those that have a folder, if only in `earlier/`, whichever seeds a study names."""

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sqoop.errors import SqoopError
 from sqoop.storage import Json
-from sqoop.study.cells import CellFactory
+from sqoop.study.cell_factory import CellFactory
 from sqoop.study.fields import (
     UNPRINTABLE,
     Field,
@@ -18,29 +17,26 @@ from sqoop.study.fields import (
     read_section,
     refuse,
 )
-from sqoop.study.files import (
-    BEYOND_FULL,
-    MINI,
-    PAPER,
-    PAPER_TEXT,
+from sqoop.study.grid import Margins, Study
+from sqoop.study.layout import Layout
+from sqoop.study.outputs import read_outputs
+from sqoop.study.own_questions import read_questions
+from sqoop.study.precedence import refuse_unused, with_typed
+from sqoop.study.protocol import MINIATURE, NONE, PROTOCOLS, with_its_protocol
+from sqoop.study.settings import Execution
+from sqoop.study.study_files import (
     anchor_paths,
     find_study,
     merged_lineage,
     read_lineage,
 )
-from sqoop.study.grid import Former, Margins, Output, Study
-from sqoop.study.layout import Layout
-from sqoop.study.outputs import read_outputs
-from sqoop.study.protocol import MINIATURE, NONE, PROTOCOLS, with_its_protocol
-from sqoop.study.questions import read_questions
-from sqoop.study.settings import Execution
 from sqoop.study.syntax import spell
-from sqoop.study.typed import refuse_unused, with_typed
 
-_SECTIONS = (
+FILE_KEYS = (
     *("title", "protocol", "seeds", "data", "training", "every_model", "models", "variants"),
-    *("outputs", "questions", "margins", "execution", "study", "extends"),
+    *("outputs", "questions", "margins", "execution", "extends"),
 )
+PROTOCOL = Field("paper", choices=(*PROTOCOLS, MINIATURE, NONE))
 _TEXT = Field("")
 
 
@@ -55,7 +51,7 @@ class _Source:
 
     @classmethod
     def of(cls, reference: str | None, overrides: Mapping[str, Any] | None) -> "_Source":
-        over = mapping(overrides, "", _SECTIONS)
+        over = mapping(overrides, "", [*FILE_KEYS, "study"])
         named = [_TEXT.read(over.pop("study"), "study")] if "study" in over else []
         named = [*([] if reference is None else [reference]), *named] or ["paper"]
         if "extends" in over or {"title", "outputs"} <= over.keys():
@@ -68,7 +64,7 @@ class _Source:
 
     def merged(self) -> Json:
         raw = with_typed(merged_lineage(self.files), self.overrides)
-        return mapping(raw, "", [key for key in _SECTIONS if key != "study"])
+        return mapping(raw, "", FILE_KEYS)
 
 
 def load_factory(reference: str | None, overrides: Json) -> tuple[CellFactory, Execution]:
@@ -94,42 +90,24 @@ def load_study(
         name=name,
         arguments=_arguments(reference, overrides or {}),
         title=read_label(raw.get("title", file_name), "title"),
-        protocol=pick(raw.get("protocol", "paper"), [*PROTOCOLS, MINIATURE, NONE], "protocol"),
+        protocol=pick(raw.get("protocol", PROTOCOL.default), PROTOCOL.choices, "protocol"),
         outputs=outputs,
         execution=_read_execution(raw),
         margins=Margins(**read_section(raw.get("margins"), fields_of(Margins), "margins")),
-        former=_former(source, outputs, layout),
     )
     return with_its_protocol(replace(study, questions=read_questions(raw.get("questions"), study)))
 
 
-def _former(source: _Source, outputs: dict[str, Output], layout: Layout) -> Former:
-    """Resolve the study again, with `paper-text` in the place of `paper`."""
-    first, heir, *_ = *(file for file, _ in source.files), None
-    if first != PAPER or heir in (PAPER_TEXT, MINI, BEYOND_FULL):
-        return Former()
-    try:
-        files = [*read_lineage(PAPER_TEXT), *source.files[1:]]
-        then, _ = read_outputs(replace(source, files=files).merged(), layout)
-    except SqoopError:  # it could not have run
-        return Former()
-    before, now = ({r.cell.name for o in each.values() for r in o.rows} for each in (then, outputs))
-    if heir is None:
-        line = "--config study=paper-text"
-    elif heir.parent == PAPER_TEXT.parent and heir.stem == "released-code":
-        line = "--config every_model='{norm_init: ones}'"
-    else:
-        line = f"`extends: paper-text` in {heir.name}"
-    return Former(tuple(sorted(before - now)), line)
-
-
 def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:
+    """The command-line words that give `sqoop rerun` this same study, for the page to print."""
     changes = [
         f"{key}={value if isinstance(value, str) else spell(value)}"
         for key, value in overrides.items()
-        if key not in ("study", "title")  # free text would not survive --config, and names no cell
+        # A title changes no cell, and Snakemake's --config could garble its text.
+        if key not in ("study", "title")
     ]
-    path = f"./{reference}" if reference.startswith("-") else reference  # or it is an option
+    # A file name that starts with "-" would be read as an option.
+    path = f"./{reference}" if reference.startswith("-") else reference
     study = ["--study", path] if reference != "paper" else []
     return (*study, *(["--", "--config", *changes] if changes else []))
 

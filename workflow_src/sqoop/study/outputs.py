@@ -8,24 +8,30 @@ from dataclasses import replace
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, find_axis, find_column
-from sqoop.study.cells import OWN, CellFactory
+from sqoop.study.cell_factory import OWN, CellFactory
 from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
 from sqoop.study.grid import KINDS, Output, Row
 from sqoop.study.layout import Layout
 from sqoop.study.measures import MEASURES
+from sqoop.study.precedence import Use
 from sqoop.study.runs import FIRST_REPLICATION_SEED
-from sqoop.study.typed import Use
 
 MAX_RUNS = 20_000  # counted once for every output that names them
 MAX_VALIDATIONS = 100_000
-_KEYS = ("kind", "title", "caption", "metrics", "cells", "x", "rows", "columns", "width")
+OUTPUT_KEYS = ("kind", "title", "caption", "metrics", "cells", "x", "rows", "columns", "width")
+KIND, METRIC = Field("table", choices=KINDS), Field("test_error_pct", choices=tuple(MEASURES))
+WIDTH = Field(Output.width, 2.5, 20)
+SEED_COUNT = Field(5, 1, FIRST_REPLICATION_SEED)
+SEED_LIST = Field((), 0, FIRST_REPLICATION_SEED - 1)
 # Any other rule has a hyphen in its name, which no output can.
 _RULES = ("all", "summary", "generate", "train", "evaluate", "aggregate", "plot", "page")
 
 
 def read_outputs(raw: Json, layout: Layout) -> tuple[dict[str, Output], list[Use]]:
     """The outputs by name, and where each of their rows gets its settings."""
-    grid = _Grid(CellFactory(raw, layout), _read_seeds(raw.get("seeds", 5), "seeds"))
+    grid = _Grid(
+        CellFactory(raw, layout), _read_seeds(raw.get("seeds", SEED_COUNT.default), "seeds")
+    )
     outputs = {
         key: grid.output(key, section)
         for key, section in mapping(raw.get("outputs"), "outputs").items()
@@ -37,10 +43,10 @@ def read_outputs(raw: Json, layout: Layout) -> tuple[dict[str, Output], list[Use
 def _read_seeds(raw: object, path: str) -> tuple[int, ...]:
     """A count, or a list of the seeds themselves."""
     if not isinstance(raw, list):
-        return tuple(range(Field(1, 1, FIRST_REPLICATION_SEED).read(raw, path)))
+        return tuple(range(SEED_COUNT.read(raw, path)))
     if not raw:
         refuse(path, "is empty. Give a count, or a list of seeds.")
-    return Field((), 0, FIRST_REPLICATION_SEED - 1).read(raw, path)
+    return SEED_LIST.read(raw, path)
 
 
 class _Grid:
@@ -53,8 +59,8 @@ class _Grid:
         path = f"outputs.{name}"
         if name in _RULES or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,59}", name):
             refuse(path, f"a name has letters, digits and _, and is none of {', '.join(_RULES)}.")
-        section = mapping(raw, path, _KEYS)
-        metrics = as_list(section.get("metrics") or "test_error_pct")
+        section = mapping(raw, path, OUTPUT_KEYS)
+        metrics = as_list(section.get("metrics") or METRIC.default)
         listed = [
             row
             for index, group in enumerate(as_list(section.get("cells") or []))
@@ -75,7 +81,7 @@ class _Grid:
 
         return Output(
             name=name,
-            kind=pick(section.get("kind", "table"), KINDS, f"{path}.kind"),
+            kind=pick(section.get("kind", KIND.default), KINDS, f"{path}.kind"),
             title=read_label(section.get("title") or name, f"{path}.title"),
             caption=read_label(section.get("caption") or "", f"{path}.caption").strip(),
             metrics=tuple(dict.fromkeys(pick(m, MEASURES, f"{path}.metrics") for m in metrics)),
@@ -83,7 +89,7 @@ class _Grid:
             x=axis(section["x"], "x") if section.get("x") else "rhs",
             across=axis(section["columns"], "columns", "metric") if section.get("columns") else "",
             down=tuple(axis(word, "rows", "metric") for word in as_list(section.get("rows") or [])),
-            width=Field(0.0, 2.5, 20).read(section.get("width", Output.width), f"{path}.width"),
+            width=WIDTH.read(section.get("width", WIDTH.default), f"{path}.width"),
         )
 
     def _rows(self, raw: object, path: str) -> list[Row]:

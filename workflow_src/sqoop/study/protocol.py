@@ -5,11 +5,11 @@ from functools import cache
 
 from sqoop.study.axes import STANDING
 from sqoop.study.catalogue import PAPERS_MODELS, STAND_IN
-from sqoop.study.cells import CellFactory
+from sqoop.study.cell_factory import CellFactory
 from sqoop.study.fields import changed
-from sqoop.study.files import MINI, merged_lineage, read_lineage
 from sqoop.study.grid import Margins, Row, Study
 from sqoop.study.layout import Layout
+from sqoop.study.study_files import MINI, merged_lineage, read_lineage
 
 VARIANTS: dict[str, dict[str, object]] = {
     "": {},

@@ -9,7 +9,7 @@ from sqoop.study.settings import TrainingSettings
 
 INHERIT = "inherit"  # the value of the section above, whatever the extended study set here
 _FIELDS = fields_of(TrainingSettings)
-_COUNTS_STEPS = ("warmup_steps", "validate_every", "select_from")
+COUNTS_STEPS = ("warmup_steps", "validate_every", "select_from")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def read_training(raw: object, path: str) -> Json:
 
 
 def _read(key: str, value: object, path: str) -> object:
-    if key in _COUNTS_STEPS and isinstance(value, str) and value.endswith("%"):
+    if key in COUNTS_STEPS and isinstance(value, str) and value.endswith("%"):
         return Share(Field(0.0, 0, 100).read(value[:-1].strip(), path))
     return _FIELDS[key].read(value, path)
 

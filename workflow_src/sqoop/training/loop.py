@@ -18,10 +18,10 @@ from sqoop.study.settings import Execution
 from sqoop.training import machine
 from sqoop.training.batches import BatchOrder
 from sqoop.training.checkpoint import SELECTIONS, History, load_checkpoint, save_checkpoint
-from sqoop.training.choosing import build_stepper
 from sqoop.training.evaluation import Scorer, all_finite, finite
 from sqoop.training.progress import Progress
 from sqoop.training.step import WINDOW
+from sqoop.training.step_selection import build_stepper
 
 log = logging.getLogger(__name__)
 
@@ -159,8 +159,6 @@ class Trainer:
     def _finish(self) -> None:
         weights = {k: t for k, t in self._tensors().items() if k.partition(".")[0] in SELECTIONS}
         save_checkpoint(self.folder.weights, self.history, weights)
-        self.folder.checkpoint.unlink(missing_ok=True)
-        self.folder.progress.unlink(missing_ok=True)
 
     def _read_checkpoint(self) -> dict[str, Tensor] | None:
         path = self.folder.checkpoint

@@ -21,6 +21,11 @@ class Link:
         os.environ[_VARIABLE], os.environ["SQOOP_PYTHON"] = json.dumps(asdict(self)), python
         os.environ["PATH"] = os.pathsep.join([str(BIN), *os.get_exec_path()])
 
+    @staticmethod
+    def is_exported() -> bool:
+        """Whether a link is set up already, as when a Snakefile imports sqoop twice."""
+        return _VARIABLE in os.environ
+
     @classmethod
     def take(cls) -> "Link":
         """Undo `export`, so that this process and its jobs reach Slurm's own commands."""

@@ -12,16 +12,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from sqoop import notices
 from sqoop.pipeline.engine import Engine
 from sqoop.pipeline.slurm.link import FOLDERS, Link
 from sqoop.pipeline.slurm.queries import ask, live_jobs
 
 _SOURCES = Path(".snakemake/sqoop-sources")  # the nodes may be unable to write the home folder
+_CANCELLED = "Cancelled the Slurm jobs. Ctrl-C again ends Snakemake at once."
 
 
 def supervise(engine: Engine, gpu_model: str, tell: Callable[[str], None]) -> None:
-    """Has no effect until the plugin calls Slurm, and so none on a local run."""
-    if not shutil.which("sbatch"):
+    """Route the plugin's calls of Slurm through the relay. A local run makes no such calls."""
+    if not shutil.which("sbatch") or Link.is_exported():
         return
     name, conf = uuid.uuid4().hex, os.environ.get("SLURM_CONF", "")
     link = Link(str(FOLDERS.absolute() / name), os.getpid(), gpu_model, conf)
@@ -38,12 +40,14 @@ def supervise(engine: Engine, gpu_model: str, tell: Callable[[str], None]) -> No
             with suppress(OSError):
                 link.write("stopped", "yes")
             if _cancel(link):
-                # Not logged: the signal may have come in the middle of logging.
-                os.write(2, b"Cancelled the Slurm jobs. Ctrl-C again ends Snakemake at once.\n")
+                # The logger is avoided, because the signal may have interrupted it.
+                os.write(2, f"{_CANCELLED}\n".encode())
+                notices.send("message", text=_CANCELLED)
         raise KeyboardInterrupt
 
     def leave() -> None:
-        if interrupted.is_set() and not _cancel(link):  # again, for a job that was on its way
+        # Cancel once more, for a job that was being submitted at the time of the signal.
+        if interrupted.is_set() and not _cancel(link):
             advice = f"`scancel` those whose name ends in {link.read('ending')}"
             print(f"Slurm did not answer, so jobs may live on: {advice}", file=sys.stderr)
         for folder in (link.folder, str(sources)):

@@ -42,8 +42,8 @@ def run_seconds_here(cells: Iterable[Cell]) -> dict[str, float]:
 
 
 def _step_seconds(cell: Cell) -> float:
-    from sqoop.training.choosing import build_stepper
     from sqoop.training.machine import prepare_device
+    from sqoop.training.step_selection import build_stepper
 
     size, execution = cell.training.batch_size, Execution(device="cpu", threads=1)
     data = replace(cell.data, rhs=1, held_out="all", test_per_question=1, val_examples=2)

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqoop.commands.archive import (
+from sqoop.cost.speeds import read_speeds, speed_file, with_new_steps
+from sqoop.errors import SqoopError
+from sqoop.exchange.archive import (
     EARLIER,
     ORIGINS,
     Archive,
@@ -14,8 +16,6 @@ from sqoop.commands.archive import (
     whole_dataset,
     whole_run,
 )
-from sqoop.cost.speeds import read_speeds, speed_file, with_new_steps
-from sqoop.errors import SqoopError
 from sqoop.storage import Json, from_json, read_json, to_json, write_atomically
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout

@@ -14,8 +14,7 @@ from sqoop.study.fields import EMPTY, Field, as_list, mapping, refuse
 from sqoop.study.layout import RESERVED
 from sqoop.study.syntax import read_argument, read_yaml
 
-PAPER, PAPER_TEXT = HOME / "config.yaml", HOME / "studies" / "paper-text.yaml"
-MINI, BEYOND_FULL = HOME / "studies" / "mini.yaml", HOME / "studies" / "beyond-full.yaml"
+PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
 _MAX_DEPTH = 8  # of `extends`, and of nesting within a file
 
 

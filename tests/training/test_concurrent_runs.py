@@ -11,7 +11,7 @@ from sqoop.pipeline import stages
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.settings import Execution
-from sqoop.training import loop, together
+from sqoop.training import concurrent_runs, loop
 from sqoop.training.modes import Stepper
 from support import PLAIN_PATH, outcome, segments, sqoop, work, write_study
 
@@ -53,7 +53,7 @@ def test_each_run_stays_in_its_lane_and_is_charged_its_share(here, tiny_dataset,
     monkeypatch.setattr(Stepper, "__call__", step)
     monkeypatch.setattr(loop.time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(
-        together, "make_lanes", lambda _, n: [lambda i=i: lane(i) for i in range(n)]
+        concurrent_runs, "make_lanes", lambda _, n: [lambda i=i: lane(i) for i in range(n)]
     )
 
     def train(runs, until):

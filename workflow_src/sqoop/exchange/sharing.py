@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sqoop.analysis.records import LOCAL, PUBLISHED, Records, origin_of
-from sqoop.commands.archive import (
+from sqoop.errors import DamagedFileError, SqoopError
+from sqoop.exchange.archive import (
     ORIGINS,
     dataset_member,
     read_archive,
@@ -16,7 +17,6 @@ from sqoop.commands.archive import (
     whole_run,
     write_archive,
 )
-from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.pipeline.locks import try_lock
 from sqoop.storage import Json, file_digest, from_json, to_json, write_atomically, write_json
 from sqoop.study.earlier import make_current

@@ -1,4 +1,9 @@
-"""The files of `results/STUDY/`, and the snapshot that says what they were made from."""
+"""The files of `results/STUDY/`.
+
+One of them, the snapshot `study.json`, says what the others were made from: the resolved study, the
+records and the code. It also has their checksums. So a file is known to be out of date by content,
+which still works where records were copied in with their old dates.
+"""
 
 from contextlib import suppress
 from functools import cached_property
@@ -15,12 +20,11 @@ from sqoop.storage import (
     listed,
     read_json,
     remove,
-    to_json,
-    write_atomically,
+    write_json,
 )
-from sqoop.study.files import find_study
 from sqoop.study.grid import Output, Study
 from sqoop.study.layout import Layout
+from sqoop.study.study_files import find_study
 
 TABLE_FORMATS = ("csv", "html", "tex")
 FIGURE_FORMATS = ("svg", "pdf", "png")
@@ -88,26 +92,54 @@ class StudyFolder:
         )
         return self.study.to_json() | {"code": digest(list(map(file_digest, files)))}
 
-    def snapshot_text(self, records: Records) -> str:
-        """It changes exactly when the pages would."""
-        return to_json("study", self._basis | {"records": records.listing()})
+    def stale_parts(self, records: Records) -> list[Part]:
+        """The parts that are missing, altered, or made from another study, records or code."""
+        stored = self._stored()
+        *exhibits, page = self.parts()
+        if stored.get("basis") != digest(self._basis):
+            return [*exhibits, page]
+        stale = [part for part in exhibits if not self._is_current(part, stored, records)]
+        same_notices = stored["notices"] == _notices(records)
+        if stale or not same_notices or not self._is_current(page, stored, records):
+            stale.append(page)
+        return stale
 
-    def _checksum(self, part: Part, records: Records) -> str:
-        listing = records.listing(part.output.rows if part.output else None)
-        return digest([self._basis, listing, *map(file_digest, self.files(part))])
-
-    def stamp(self, part: Part, records: Records) -> None:
-        write_atomically(self.path / ".made" / part.name, self._checksum(part, records))
-
-    def is_made(self, part: Part, records: Records) -> bool:
+    def _is_current(self, part: Part, stored: Json, records: Records) -> bool:
+        then, now = (self._read_by(part, each) for each in (stored["records"], records.checksums))
         with suppress(OSError):
-            stamp = (self.path / ".made" / part.name).read_bytes()
-            return stamp == self._checksum(part, records).encode()
+            return then == now and self._checksums([part]).items() <= stored["files"].items()
         return False
 
-    def is_current(self, records: Records) -> bool:
-        made = (self.is_made(part, records) for part in self.parts())
-        return self._has_snapshot(self.snapshot_text(records)) and all(made)
+    def predates(self, part: Part, records: Records) -> bool:
+        """Whether one of the part's records arrived or changed after its files were written."""
+        written = min(file.stat().st_mtime for file in self.files(part))
+        return any(p.stat().st_ctime > written for p in self._read_by(part, records.files).values())
+
+    def _read_by(self, part: Part, by_record: Json) -> Json:
+        """The entries of `by_record`, keyed like `Records.files`, that the part is made from."""
+        if part.output is None:
+            return by_record
+        names = {*self.study.datasets_of(part.output), *(r.cell.name for r in part.output.rows)}
+        return {key: value for key, value in by_record.items() if key.split("/")[1] in names}
+
+    def _checksums(self, parts: list[Part]) -> dict[str, str]:
+        files = (file for part in parts for file in self.files(part))
+        return {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
+
+    def write_snapshot(self, records: Records, current: list[Part]) -> None:
+        """Note that the `current` parts are made from `records`, and remove dropped outputs."""
+        if earlier := self._earlier():
+            names = {part.name for part in self.parts()}
+            for part in StudyFolder(earlier, self.layout).parts():
+                if part.name not in names:
+                    remove([*self.files(part), *self.path.glob(f"logs/{part.name}.*log")])
+        content = self._basis | {
+            "basis": digest(self._basis),
+            "records": records.checksums,
+            "notices": _notices(records),
+            "files": self._checksums(current),
+        }
+        write_json(self.snapshot, "study", content)
 
     def check_owner(self) -> None:
         """Refuse the folder of another study file, for as long as that file exists."""
@@ -124,25 +156,19 @@ class StudyFolder:
                 "one of the two files, or remove that folder, which holds no runs."
             )
 
-    def write_snapshot(self, text: str) -> None:
-        """Also removes the files of outputs that the last snapshot had, and this one has not."""
-        self.check_owner()
-        if self._has_snapshot(text):
-            return
-        if earlier := self._earlier():
-            names = {part.name for part in self.parts()}
-            for part in (
-                p for p in StudyFolder(earlier, self.layout).parts() if p.name not in names
-            ):
-                logs = self.path.glob(f"logs/{part.name}.*log")
-                remove([*self.files(part), *logs, self.path / ".made" / part.name])
-        write_atomically(self.snapshot, text)
-
-    def _has_snapshot(self, text: str) -> bool:
-        return self.snapshot.exists() and self.snapshot.read_bytes() == text.encode()
+    def _stored(self) -> Json:
+        """The snapshot's content. A missing or damaged one counts as empty, and is made again."""
+        with suppress(SqoopError):
+            return read_json(self.snapshot, "study")
+        return {}
 
     def _earlier(self) -> Study | None:
-        try:
-            return Study.from_json(read_json(self.snapshot, "study"))
-        except (SqoopError, LookupError, TypeError):  # it is derived, so it is simply made again
-            return None
+        """The study that the snapshot was written for."""
+        with suppress(SqoopError, LookupError, TypeError):
+            return Study.from_json(self._stored())
+        return None
+
+
+def _notices(records: Records) -> list[str]:
+    """What the page says about records that it leaves out."""
+    return [*map(str, records.copies), *records.outdated]

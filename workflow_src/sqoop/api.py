@@ -12,7 +12,7 @@ from pandas import DataFrame
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import OUTDATED_WARNING, Records
 from sqoop.analysis.results import Results, place
-from sqoop.analysis.runs import curves_table
+from sqoop.analysis.run_table import curves_table
 from sqoop.errors import SqoopError
 from sqoop.storage import read_json
 from sqoop.study.fields import pick
@@ -110,9 +110,9 @@ def load_run(
     """
     import torch
 
-    from sqoop.commands.by_hand import known_model, own_dataset
-    from sqoop.data.opening import open_dataset
-    from sqoop.training.record import StoredRun
+    from sqoop.data.dataset_sources import open_dataset
+    from sqoop.training.run_context import known_model, own_dataset
+    from sqoop.training.stored_run import StoredRun
 
     if not isinstance(path, str | os.PathLike):
         raise SqoopError(

@@ -1,7 +1,7 @@
 """Resolve a study's `data`, `training`, `every_model`, `models` and `variants` into cells.
 
 Later wins: the frozen defaults, the study-wide sections, the model's own section, the variant,
-the axes. What is typed on the command line has been laid over the sections by `typed.py`.
+the axes. What is typed on the command line has been laid over the sections by `precedence.py`.
 """
 
 import math
@@ -36,6 +36,8 @@ from sqoop.study.settings import DataSettings
 from sqoop.study.training_section import read_training, resolve_training
 
 OWN = "own"  # in a list of models: all those that the study itself defines
+DATA_FIELDS = fields_of(DataSettings) | {"source": Field("")}
+OWN_MODEL_FIELDS = {"class": Field(""), "revision": Field(1, 1), "folder": Field("")}
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,7 @@ class Variant:
 class CellFactory:
     def __init__(self, raw: Json, layout: Layout) -> None:
         self._layout = layout
-        data_fields = fields_of(DataSettings) | {"source": Field("")}
-        self.data = DataSettings(**read_section(raw.get("data"), data_fields, "data"))
+        self.data = DataSettings(**read_section(raw.get("data"), DATA_FIELDS, "data"))
         self.training = read_training(raw.get("training"), "training")
         any_option = {key: f for spec in MODELS.values() for key, f in spec.options.items()}
         shared = read_section(raw.get("every_model"), any_option, "every_model")
@@ -143,12 +144,13 @@ def _read_own_model(name: str, section: Json, path: str) -> ModelSettings:
         refuse(path, f"unknown model. {suggest(name, MODELS)} A model of your own needs `class`.")
     if name == OWN or not (name.strip() and name.isprintable() and len(name) <= 40):
         refuse(path, f"a name has 1 to 40 printable characters, and is not {OWN!r}.")
-    target = Field("").read(section.pop("class"), f"{path}.class")
+    target, revision, folder = (
+        field.read(section.pop(key, field.default), f"{path}.{key}")
+        for key, field in OWN_MODEL_FIELDS.items()
+    )
     module, _, cls = target.rpartition(":" if ":" in target else ".")
     if not all(word.isidentifier() for word in [*module.split("."), cls]):
         refuse(f"{path}.class", f"expected module:Class, got {target!r}.")
-    revision = Field(1, 1).read(section.pop("revision", 1), f"{path}.revision")
-    folder = Field("").read(section.pop("folder", ""), f"{path}.folder")
     options = {key: own_value(value, f"{path}.{key}") for key, value in section.items()}
     return ModelSettings(name, options, revision, f"{module}:{cls}", folder)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import is_null, mapping, refuse
-from sqoop.study.files import merge
 from sqoop.study.runs import ModelSettings
+from sqoop.study.study_files import merge
 
 
 class Use(NamedTuple):

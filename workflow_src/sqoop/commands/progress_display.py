@@ -1,49 +1,58 @@
-"""Run Snakemake behind one progress display. Its chatter goes to a log, and errors still show."""
+"""Run Snakemake behind one progress display. Its output goes to a log, and errors still show.
 
-import itertools
+The display is fed by `sqoop.notices`, from Snakemake's logger plugin and from the jobs.
+"""
+
+import json
+import os
 import re
 import sys
+import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
+from sqoop import notices
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
 from sqoop.commands.check import tally
-from sqoop.commands.launch import Launch
+from sqoop.commands.launch import Launch, with_value
 from sqoop.commands.status import status_text
 from sqoop.cost.arithmetic import step_flops
-from sqoop.exhibits.files import StudyFolder
 from sqoop.exhibits.formats import to_text
+from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.tables import Section
 from sqoop.pipeline.wildcards import cell_name
+from sqoop.storage import Json
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.runs import Run
 
 LOG = Path(".snakemake/sqoop-run.log")
-_WORTH_SHOWING = re.compile(
-    r"error:|warning:|falling back|waiting until slurm|slurm allows|diverged:|cancelled the", re.I
-)
 _FEW_CELLS = 12
 
 
-def run_calmly(launch: Launch) -> int:
+def run_with_display(launch: Launch) -> int:
     study = load_study(None, launch.overrides)
     LOG.parent.mkdir(exist_ok=True)
-    with LOG.open("w") as log, LOG.open(errors="replace") as reading:
+    launch = replace(launch, options=with_value(launch.options, ["--logger"], "sqoop"))
+    with LOG.open("w") as log, tempfile.NamedTemporaryFile("r", prefix="sqoop-") as channel:
         display = _Display(study)
-        status = launch.run(log=log, tick=lambda: display.update(reading.read()))
-        display.update(reading.read(), at_once=True)
+        environment = os.environ | {notices.VARIABLE: channel.name}
+        status = launch.run([], log, environment, lambda: display.update(channel.read()))
+        display.update(channel.read(), at_once=True)
         display.close()
     if status == 0:
         print(_result(study))
     elif display.failed:
         print(status_text(study, Layout()), file=sys.stderr)
+    elif display.exception:
+        print(display.exception, file=sys.stderr)
     elif not display.shown and status < 128:
         print(*LOG.read_text(errors="replace").splitlines()[-20:], sep="\n", file=sys.stderr)
     print(f"Log:    {LOG}")
@@ -62,6 +71,7 @@ class _Display:
             for name, run in study.runs.items()
         }
         self._printed = -1
+        self.exception = ""  # the last that Snakemake reported
         self._bar = tqdm(
             total=1.0,
             desc=study.name,
@@ -73,9 +83,11 @@ class _Display:
         )
 
     def update(self, text: str, at_once: bool = False) -> None:
+        """Take in new text of the notices' file, and redraw at most once a second."""
         *lines, self._rest = (self._rest + text).split("\n")
-        for index, line in enumerate(lines):
-            self._read(line, lines[index + 1 :])
+        for line in lines:
+            with suppress(json.JSONDecodeError):  # a full disk may have cut a line short
+                self._hear(json.loads(line))
         if at_once or time.monotonic() >= self._due:
             self._due, share = time.monotonic() + 1, self._share()
             self._bar.n = share
@@ -84,22 +96,23 @@ class _Display:
                 self._printed = int(4 * share)
                 print(f"{self.study.name}: {share:.0%} trained", file=sys.stderr)
 
-    def _read(self, line: str, following: list[str]) -> None:
-        if found := re.match(r"(\d+) of (\d+) steps", line):
-            self._jobs = f"{found[1]} of {found[2]} jobs"
-        elif found := re.match(r"train(-nameless)? +(\d+)$", line):
-            self._planned = int(found[2])
-        elif found := re.match(r" +wildcards: ((model|rhs)=.*seed=\d+)", line):
-            wildcards = dict(pair.split("=") for pair in found[1].split(", "))
-            name = f"{cell_name(wildcards)}/seed{wildcards['seed']}"
-            if name in self.study.runs:
-                self._started[name] = self.study.runs[name]
-        elif line.startswith("Error in rule"):
-            self.failed |= bool(re.search("train|evaluate|generate", line))
-            self._show(line.rstrip(":") + ".")
-        elif _WORTH_SHOWING.search(line) and not line.startswith(" "):
-            detail = itertools.takewhile(lambda text: text.startswith("  "), following)
-            self._show("\n".join([line, *detail]))
+    def _hear(self, notice: Json) -> None:
+        match notice:
+            case {"kind": "planned", "jobs": jobs}:
+                self._planned = jobs.get("train", 0)
+            case {"kind": "progress", "done": done, "total": total}:
+                self._jobs = f"{done} of {total} jobs"
+            case {"kind": "started", "rule": "train", "wildcards": wildcards}:
+                name = f"{cell_name(wildcards)}/seed{wildcards['seed']}"
+                if name in self.study.runs:
+                    self._started[name] = self.study.runs[name]
+            case {"kind": "failed", "rule": rule}:
+                self.failed |= rule in ("generate", "train", "evaluate")
+                self._show(f"Error in rule {rule}.")
+            case {"kind": "exception", "text": text}:
+                self.exception = text
+            case {"kind": "message", "text": text}:
+                self._show(text)
 
     def _show(self, text: str) -> None:
         if text not in self.shown:
@@ -107,6 +120,8 @@ class _Display:
             self._bar.write(text, file=sys.stderr)
 
     def _share(self) -> float:
+        """The part of this invocation's training that is done, from 0 to 1."""
+
         def work(run: Run, step: int) -> float:
             return max(0, step - self._saved[run.name]) * step_flops(run.cell)
 

@@ -11,7 +11,7 @@ import termios
 from contextlib import suppress
 from pathlib import Path
 
-from sqoop.commands.calm import LOG
+from sqoop.commands.progress_display import LOG
 from support import sqoop, write_study
 
 

@@ -9,7 +9,8 @@ from sqoop.study.grid import Question, Study, Test
 from sqoop.study.measures import MEASURES
 from sqoop.study.selectors import select
 
-_BOUND = Field(0.0, -math.inf)
+QUESTION_KEYS, TEST_KEYS = ("ask", "tests"), ("cell", "minus", "metric", "above", "below")
+BOUND = Field(0.0, -math.inf)
 
 
 def read_questions(raw: object, study: Study) -> tuple[Question, ...]:
@@ -17,7 +18,7 @@ def read_questions(raw: object, study: Study) -> tuple[Question, ...]:
     for name, given in mapping(raw, "questions").items():
         if not is_null(given):
             path = f"questions.{name}"
-            section = mapping(given, path, ("ask", "tests"))
+            section = mapping(given, path, QUESTION_KEYS)
             if not section.get("tests"):
                 refuse(f"{path}.tests", "is missing. Give at least one.")
             listed = enumerate(as_list(section["tests"]))
@@ -27,9 +28,9 @@ def read_questions(raw: object, study: Study) -> tuple[Question, ...]:
 
 
 def _read_test(raw: object, study: Study, path: str) -> Test:
-    test = mapping(raw, path, ("cell", "minus", "metric", "above", "below"))
+    test = mapping(raw, path, TEST_KEYS)
     above, below = (
-        _BOUND.read(test[key], f"{path}.{key}") if key in test else None
+        BOUND.read(test[key], f"{path}.{key}") if key in test else None
         for key in ("above", "below")
     )
     if "cell" not in test or (above is None and below is None):

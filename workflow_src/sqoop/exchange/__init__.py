@@ -1,0 +1,1 @@
+"""Records that leave or enter a folder: archives, sharing with a colleague, and publishing."""
