@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=studies/schema.json
 # The paper's study: 480 runs on 6 datasets. docs/studies.md lists every key.
 # A changed setting makes other runs and overwrites nothing.
 # Where the paper's text and the authors' code differ, docs/departures.md says which is followed.

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../studies/schema.json
 # The paper, plus one more line in Figure 3:
 #   snakemake figure3 --profile slurm --config study=examples/own-model.yaml
 extends: paper

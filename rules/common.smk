@@ -12,7 +12,7 @@ from sqoop.errors import SqoopError
 from sqoop.pipeline.engine import Engine, is_worth_logging, untested_warning
 from sqoop.pipeline.overrides import read_module_config, read_overrides
 from sqoop.pipeline.plan import Plan
-from sqoop.pipeline.preflight import IMAGE, check_installation, checked_study
+from sqoop.pipeline.preflight import IMAGE, check_installation, checked_study, prepare_container
 from sqoop.pipeline.resources import JobResources
 from sqoop.pipeline.slurm.node import keep_conf_for_srun
 from sqoop.pipeline.wildcards import CONSTRAINTS, RUN
@@ -43,7 +43,9 @@ if warning := untested_warning(snakemake_version):
 
 with plain_errors():
     engine = Engine(workflow)
-    check_installation(engine.uses_apptainer)
+    check_installation()
+    if engine.uses_apptainer:
+        prepare_container()
     plan = Plan(read_study(engine), engine)
     needs = JobResources(plan)
     if not engine.is_main_process:

@@ -1,8 +1,8 @@
 rule evaluate:
     input:
-        weights=ancient(plan.evaluate_weights),
-        settings=ancient(plan.evaluate_settings),
-        dataset=ancient(plan.evaluate_dataset),
+        weights=plan.evaluate_weights,
+        settings=plan.evaluate_settings,
+        dataset=plan.evaluate_dataset,
     output:
         update(f"{RUN}/record.json"),
     log:

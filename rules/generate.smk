@@ -1,7 +1,7 @@
 # The record is kept while the job runs, so that the new dataset is checked against it.
 rule generate:
     input:
-        settings=ancient(plan.generate_settings),
+        settings=plan.generate_settings,
     output:
         dataset="results/data/{dataset}.safetensors",
         record=update("results/data/{dataset}.json"),

@@ -3,8 +3,8 @@
 # The checkpoint is not an output, because Snakemake would roll it back after a failed attempt.
 rule train:
     input:
-        settings=ancient(plan.train_settings),
-        dataset=ancient(plan.train_dataset),
+        settings=plan.train_settings,
+        dataset=plan.train_dataset,
     output:
         update(f"{RUN}/weights.safetensors"),
     log:

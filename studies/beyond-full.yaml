@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Four questions that the paper leaves open, at the paper's size. We have not run this study:
 # its new models' steps and rates are uncalibrated. See docs/beyond.md.
 extends: paper

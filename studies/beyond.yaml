@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The outputs and questions of `beyond-full`, at the miniature's size and by its rules.
 # The settings below were chosen by error on seen pairs alone, and are frozen: docs/beyond.md.
 extends: [mini, beyond-full]

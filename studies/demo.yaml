@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The paper's central result in minutes on a CPU: smaller pictures, fewer symbols, narrow models.
 title: "Demo: a tree of modules generalises, and a chain does not"
 seeds: 2

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The paper's whole grid at a size that a CPU can train: the models are given objects, not pixels.
 # Sizes, rates and steps were chosen by error on seen pairs alone, and are frozen: docs/miniature.md.
 extends: paper

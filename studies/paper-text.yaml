@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The paper's grid with the settings of the paper's text, wherever the authors' code has others.
 # These are the library's defaults.
 extends: paper

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # The paper's grid with the settings of the authors' released code, wherever the two disagree.
 # Batch norm's initial scales come from `paper`.
 extends: paper

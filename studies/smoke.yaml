@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # Every model for a few steps on a tiny dataset: a check of the machinery, not of the science.
 title: Smoke test
 seeds: 1

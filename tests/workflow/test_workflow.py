@@ -249,6 +249,24 @@ def test_the_conda_environment_keeps_in_step_with_the_package():
     assert environment["channels"] == ["conda-forge"]
 
 
+def test_the_container_recipe_installs_the_pinned_dependencies():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    names = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    pins = (ROOT / "constraints.txt").read_text().lower().splitlines()
+    needed = {pin for pin in pins if pin.partition("==")[0] in names and "snakemake" not in pin}
+    assert set(re.findall(r"\S+==\S+", (ROOT / "envs/sqoop.def").read_text())) == needed
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.environ.get("SQOOP_IMAGE"), reason="set SQOOP_IMAGE to a built image")
+def test_jobs_run_in_the_container(here):
+    words = ["quick", "--cores", 2, "--sdm", "apptainer", "--config", "study=smoke"]
+    assert "apptainer build sqoop.sif" in snakemake(*words, ok=False)
+    Path("sqoop.sif").symlink_to(os.environ["SQOOP_IMAGE"])
+    assert "Activating singularity image" in snakemake(*words)
+    assert len(read_csv("results/smoke/runs.csv")) == 1
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("conda"), reason="needs conda on the PATH")
 def test_jobs_run_in_the_conda_environment(here):

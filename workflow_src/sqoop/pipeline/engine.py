@@ -53,6 +53,13 @@ class Engine:
         """Have the files made again if the targets need them, whatever their dates."""
         self._workflow.dag.forcefiles.update(map(str, files))
 
+    @staticmethod
+    def ancient(file: Path) -> str:
+        """The file as an input whose date is ignored."""
+        from snakemake.io import ancient
+
+        return ancient(str(file))
+
     def is_planned(self) -> bool:
         """Whether Snakemake has decided which jobs to run. The methods below need that."""
         return self._workflow.scheduler is not None

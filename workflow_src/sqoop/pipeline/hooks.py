@@ -11,6 +11,7 @@ from sqoop.pipeline.locks import require_locks
 from sqoop.pipeline.plan import Plan
 from sqoop.pipeline.preflight import ALLOW_CPU
 from sqoop.pipeline.resources import JobResources
+from sqoop.storage import remove
 
 
 def check_start(plan: Plan, resources: JobResources) -> str:
@@ -40,4 +41,8 @@ def summarise(plan: Plan) -> Path:
     """Build the tables, figures and page that no job has built. Returns the page."""
     from sqoop.exhibits.summary import refresh_summary
 
+    if plan.engine.only_touches():
+        # `--touch` leaves an empty log for each job, which `sqoop status` would take for a failure.
+        logs = (plan.layout.root.glob(at) for at in ("data/*.log", "runs/*/seed*/*.log"))
+        remove(log for found in logs for log in found if not log.stat().st_size)
     return refresh_summary(plan.folder.study, plan.layout).page

@@ -1,9 +1,9 @@
 """Which files each job reads, and which existing files are out of date.
 
 Snakemake decides what to run from the files that are missing or forced. Two things keep it from
-repeating finished work. The rules of a run take their inputs as `ancient()`, so that dates do not
-matter. And a finished job lists only inputs that need not be made, because Snakemake would run it
-again after making one.
+repeating finished work. A finished job takes its inputs as `ancient()`, so that dates do not
+matter. And it lists only inputs that need not be made, because Snakemake would run it again after
+making one.
 
 Planning writes nothing in `results/`, so a dry run or a listing changes nothing there.
 """
@@ -119,12 +119,19 @@ class Plan:
 
     def evaluate_weights(self, wildcards: Wildcards) -> list[str]:
         _, folder = self._place(wildcards)
-        return [str(folder.weights)] if folder.has_weights or self._will_score(folder) else []
+        is_needed = self._will_score(folder)
+        return self._input(folder.weights, is_needed) if is_needed or folder.has_weights else []
 
     def _input(self, file: Path, has_work: bool) -> list[str]:
-        """The file, unless it would have to be made for a job that has no work to do."""
+        """The file as an input of a job, which is finished unless it `has_work`.
+
+        A job with work must not take it as `ancient()`. Snakemake skips even a forced job if one
+        of its ancient inputs is being made again.
+        """
+        if has_work:
+            return [str(file)]
         is_ready = file.exists() and file not in self._stale_job_files
-        return [str(file)] if has_work or is_ready else []
+        return [self.engine.ancient(file)] if is_ready else []
 
     def dataset_records(self, outputs: Iterable[Output]) -> list[str]:
         """The records of the datasets that the outputs read, unless they are published."""

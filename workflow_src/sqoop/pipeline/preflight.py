@@ -1,5 +1,6 @@
 """The checks of a study that need more than its settings. They run before any job starts."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,10 +12,11 @@ from sqoop.cost.estimates import is_paper_size, refuse_paper_size_on_cpu
 from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_sources import check_split
 from sqoop.data.placement import check_room
-from sqoop.home import HOME
+from sqoop.home import HOME, PACKAGE
 from sqoop.study.code_digest import code_of
 from sqoop.study.fields import refuse
 from sqoop.study.grid import Study
+from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.runs import Run
 from sqoop.study.settings import RELATIONS, DataSettings, Execution
@@ -23,9 +25,16 @@ ALLOW_CPU = "--config execution='{allow_cpu: true}'"
 IMAGE = Path("sqoop.sif")  # the jobs' container under `--sdm apptainer`
 
 
-def check_installation(uses_apptainer: bool) -> None:
-    if uses_apptainer and not IMAGE.exists():
+def prepare_container() -> None:
+    """Require the image, and let the jobs inside it see sqoop's files and the results."""
+    if not IMAGE.exists():
         refuse(str(IMAGE), f"does not exist. Run: apptainer build {IMAGE} {HOME}/envs/sqoop.def")
+    folders = [HOME, PACKAGE, *(path.resolve() for path in [Layout().root] if path.is_symlink())]
+    binds = [os.environ.get("APPTAINER_BIND", ""), *map(str, folders)]
+    os.environ["APPTAINER_BIND"] = ",".join(dict.fromkeys(filter(None, binds)))
+
+
+def check_installation() -> None:
     for path in (str(HOME), sys.executable):
         if "{" in path or "}" in path:
             refuse(

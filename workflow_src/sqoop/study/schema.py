@@ -21,15 +21,22 @@ from sqoop.study.settings import Execution, TrainingSettings
 from sqoop.study.training_section import COUNTS_STEPS, INHERIT
 
 _TEXT = {"type": ["string", "number"]}
+_SECTIONS = {
+    "data": "properties/data",
+    "model": "properties/every_model",
+    "training": "definitions/training",
+}
 _TRAINING = {"$ref": "#/definitions/training"}
 
 
 def schema_text() -> str:
-    return json.dumps(study_schema(), indent=1) + "\n"
+    """The content of `studies/schema.json`."""
+    return json.dumps(study_schema()) + "\n"
 
 
 def study_schema() -> Json:
     options = _options()
+    of_variant = {key: _same_as("model", key) for key in options}
     parts = {
         "extends": _one_or_more(_TEXT),
         "protocol": _value(PROTOCOL),
@@ -39,7 +46,7 @@ def study_schema() -> Json:
         "every_model": _section(options),
         "models": _models(),
         # The options of a user's model are not known here, so a variant may have any key.
-        "variants": _named(_section(options | {"training": _TRAINING}, others=True)),
+        "variants": _named(_section(of_variant | {"training": _TRAINING}, others=True)),
         "outputs": _named(_output(options)),
         "questions": _named(_question()),
         "margins": _section(_values(fields_of(Margins))),
@@ -101,7 +108,8 @@ def _named(schema: Json) -> Json:
 
 
 def _seeds() -> Json:
-    return {"anyOf": [_number("integer", SEED_COUNT), _without_default(_value(SEED_LIST))]}
+    listed = {"type": "array", "items": _number("integer", SEED_LIST)}
+    return {"anyOf": [_number("integer", SEED_COUNT), listed]}
 
 
 def _options() -> Json:
@@ -131,16 +139,16 @@ def _models() -> Json:
     return _section(built_in, others=own)
 
 
+def _same_as(section: str, key: str) -> Json:
+    """A reference to the schema of a setting of `data`, `model` or `training`."""
+    return {"$ref": f"#/{_SECTIONS[section]}/properties/{key}"}
+
+
 def _output(options: Json) -> Json:
-    sections = {
-        "data": _values(DATA_FIELDS),
-        "model": options,
-        "training": _training()["properties"],
-    }
     axes = {}
     for word, key in short_names(axis_keys(options)).items():
         section, _, name = key.partition(".")
-        axes[word] = _one_or_more(_without_default(sections[section][name]))
+        axes[word] = _one_or_more(_same_as(section, name))
     model = {"anyOf": [{"enum": [*MODELS, OWN]}, _TEXT]}
     named = {"model": _one_or_more(model), "variant": _one_or_more(_TEXT), "seeds": _seeds()}
     parts = {
