@@ -1,7 +1,10 @@
 import gc
 import json
 import os
+import subprocess
+import sys
 import tempfile
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,6 +23,25 @@ torch.set_num_threads(1)
 _NEEDS = {"selenium": "analysis", "snakemake": "workflow"}
 collect_ignore = [folder for package, folder in _NEEDS.items() if not find_spec(package)]
 os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), f"sqoop-tests-{os.getuid()}"))
+
+
+def pytest_configure(config):
+    """Start the server in `warm_start/`, one for all the workers."""
+    if hasattr(config, "workerinput") or "SQOOP_TEST_WARM_SERVER" in os.environ or collect_ignore:
+        return
+    stack, home = ExitStack(), Path(__file__).with_name("warm_start")
+    config.add_cleanup(stack.close)
+    address = f"{stack.enter_context(tempfile.TemporaryDirectory(prefix='warm'))}/socket"
+    command, pipe = [sys.executable, "-P", home / "server.py", address], subprocess.PIPE
+    stack.enter_context(subprocess.Popen(command, stdin=pipe, stdout=pipe)).stdout.readline()
+    paths = filter(None, [str(home), os.environ.get("PYTHONPATH")])
+    os.environ.update(SQOOP_TEST_WARM_SERVER=address, PYTHONPATH=os.pathsep.join(paths))
+
+
+@pytest.fixture
+def cold_start(monkeypatch):
+    """Every process of this test starts as it does for a user, and not from the server."""
+    monkeypatch.setenv("SQOOP_TEST_WARM_SERVER", "")
 
 
 @pytest.fixture(autouse=True)

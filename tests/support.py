@@ -58,10 +58,11 @@ def sqoop(*words):
     return main([str(word) for word in words])
 
 
-def snakemake(*words, ok=True, **options):
+def snakemake(*words, ok=True, env=None, **options):
     """Everything that Snakemake printed."""
     command = [*SNAKEMAKE, *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    env = env or os.environ | {"SQOOP_TEST_WARM_THIS": "yes"}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, env=env, **options)
     output = done.stdout + done.stderr
     assert (done.returncode == 0) == ok, output
     return output

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from functools import cache
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import torch
 import sqoop
 from sqoop.fast import accelerate
 from sqoop.study.loading import load_study
+from sqoop.training import run_context
 from support import ROOT
 
 PUBLISHED = ROOT / "results/published"
@@ -28,8 +30,16 @@ def test_the_readme_gives_every_full_size_run_as_its_record_does():
     assert set(rows) == expected and f"{len(expected)} of the paper's 480 runs" in text
 
 
+@pytest.fixture(scope="module")
+def shared_datasets():
+    """Runs with the same dataset generate its million scenes only once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run_context, "generate", cache(run_context.generate))
+        yield
+
+
 @pytest.mark.parametrize("folder", WEIGHTS, ids=lambda folder: folder.parent.name)
-def test_published_weights_give_their_records_answers(folder, here):
+def test_published_weights_give_their_records_answers(folder, here, shared_datasets):
     run, count = sqoop.load_run(folder), 512
     record = json.loads((PUBLISHED / f"runs/{folder.parent.name}/{folder.name}.json").read_text())
     recorded = np.unpackbits(np.frombuffer(base64.b64decode(record["predictions"]), np.uint8))

@@ -31,12 +31,13 @@ class Unbuilt:
 
 
 @pytest.fixture
-def lowered(monkeypatch, tmp_path):
-    """The graphs that inductor has lowered, fused as on a GPU, and generated code for."""
+def lowered(monkeypatch, tmp_path, whole):
+    """The graphs that inductor has lowered, fused as on a GPU. `whole` also generates code."""
     graphs = []
 
     def generate(graph):
-        graph.codegen()
+        if whole:
+            graph.codegen()
         graphs.append(graph)
         return Unbuilt()
 
@@ -60,12 +61,24 @@ def lower(name, dataset, swaps, **options):
         modes.compile_loss()(model, rows, atlas, 64, takes_glyphs(model))
 
 
-@pytest.mark.parametrize(
-    ("name", "swaps"), [*((name, STATIC) for name in MODELS), ("tree-residual", {})]
-)
-def test_every_step_lowers_as_one_graph_that_torch_can_cache(name, swaps, sparse_dataset, lowered):
+# The windowed stem and the generation of code take most of the time. So they are tried on one model
+# for each of the two kinds of stem, and on the others only among the slow tests.
+WHOLE = ("tree-residual", "mac")
+CASES = [
+    *((name, STATIC, name in WHOLE) for name in MODELS),
+    *(pytest.param(n, STATIC, True, marks=pytest.mark.slow) for n in MODELS if n not in WHOLE),
+    ("tree-residual", {}, False),
+    pytest.param("tree-residual", {}, True, marks=pytest.mark.slow),
+]
+
+
+@pytest.mark.parametrize(("name", "swaps", "whole"), CASES)
+def test_every_step_lowers_as_one_graph_that_torch_can_cache(
+    name, swaps, whole, sparse_dataset, lowered
+):
     authors = {"encoder": "bigru", "g": "linear"} if name == "relnet" else {}
-    lower(name, sparse_dataset, swaps, **authors)
+    stem = {} if whole else {"stem_layers": 1, "stem_pools": [1]}
+    lower(name, sparse_dataset, swaps, **authors, **stem)
     assert [graph.is_backward for graph in lowered] == [False, True]
     cache = counters["aot_autograd"]
     assert (cache["autograd_cache_miss"], cache["autograd_cache_bypass"]) == (1, 0)

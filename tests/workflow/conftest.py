@@ -16,7 +16,7 @@ from support import SNAKEMAKE, outcome, wait_for, work, write_study
 class GatedStudy:
     """One run of the gated model in the working folder, and its result when undisturbed."""
 
-    def __init__(self, background, **sections):
+    def __init__(self, background, undisturbed, **sections):
         self.background = background
         model = {"class": "gated:Gated", "folder": str(Path(__file__).parent), "fragile": False}
         training = {"steps": 400, "validate_every": 100}
@@ -25,11 +25,13 @@ class GatedStudy:
         )
         self.run = next(iter(load_study(self.file).runs.values()))
         self.folder = Layout().run(self.run)
-        study = str(Path(self.file).resolve())
-        Path("undisturbed").mkdir()
-        with contextlib.chdir("undisturbed"):
-            work(study)
-            self.expected = outcome(self.folder.path)
+        study, kept = str(Path(self.file).resolve()), undisturbed / self.run.cell.name
+        if not kept.exists():
+            kept.mkdir()
+            with contextlib.chdir(kept):
+                work(study, "--set", "seeds=1", "--set", "outputs.bad=null")
+        self.expected = outcome(kept / self.folder.path)
+        Path("undisturbed").symlink_to(kept)
         self.processes = []
 
     def start(self, *words):
@@ -80,9 +82,15 @@ def background(here):
         process.wait()
 
 
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """Where the gated run is trained once, for all the tests that disturb it."""
+    return tmp_path_factory.mktemp("undisturbed")
+
+
 @pytest.fixture
-def gated(background):
-    return partial(GatedStudy, background)
+def gated(background, undisturbed):
+    return partial(GatedStudy, background, undisturbed)
 
 
 @pytest.fixture

@@ -29,5 +29,5 @@ class Gated(nn.Module):
             if Path("hold").exists() and self.decide[0].num_batches_tracked >= 5:
                 Path("held.new").write_text(str(os.getpid()))
                 Path("held.new").replace("held")
-                time.sleep(1.5)
+                time.sleep(0.6)
         return self.decide(self.see(images) * self.words(questions))

@@ -1,5 +1,6 @@
 """`snakemake --profile slurm` on a real Slurm, judged by what Slurm itself recorded."""
 
+import json
 import math
 import os
 import re
@@ -122,24 +123,44 @@ def ready_to_train(site, **sections):
     return [*PROFILE, "--config", "study=tiny.yaml"]
 
 
-def test_every_model_runs_through_slurm(cluster):
-    site = "{partition: cpu, gpu_partition: gpu, account: lab, gpu_model: a100-80gb}"
-    Path("slurm/site.yaml").write_text(site)
-    snakemake(*PROFILE, "--config", "study=smoke", "execution={allow_cpu: true}")
-    assert {row["model"] for row in read_csv("results/smoke/runs.csv")} == set(MODELS)
+SITE = "{partition: cpu, gpu_partition: %s, account: lab, gpu_model: a100-80gb}"
+SMOKE = [*PROFILE, "--config", "study=smoke", "execution={allow_cpu: true}"]
+
+
+@pytest.mark.parametrize(
+    "models",
+    [["stochastic-find", "mac"], pytest.param(list(MODELS), marks=pytest.mark.slow)],
+    ids=["two", "all"],
+)
+def test_models_run_through_slurm(cluster, models):
+    Path("slurm/site.yaml").write_text(SITE % "gpu")
+    outputs = {"quick": None, "every_model": {"cells": [{"model": models}]}}
+    snakemake(*SMOKE, f"outputs={json.dumps(outputs)}")
+    assert {row["model"] for row in read_csv("results/smoke/runs.csv")} == set(models)
     asked = Counter(
         (job["Comment"].split("_")[1], job["Partition"], gpus(job), job["TimeLimit"])
         for job in jobs()
     )
     assert asked == {
         ("generate", "cpu", None, "00:15:00"): 1,
-        ("train", "gpu", "gres:gpu:a100-80gb:1", "00:11:00"): 16,
-        ("evaluate", "gpu", "gres:gpu:a100-80gb:1", "00:15:00"): 16,
+        ("train", "gpu", "gres:gpu:a100-80gb:1", "00:11:00"): len(models),
+        ("evaluate", "gpu", "gres:gpu:a100-80gb:1", "00:15:00"): len(models),
     }
     assert {(job["Account"], job["JobState"]) for job in jobs()} == {("lab", "COMPLETED")}
     names = {job["JobName"].rpartition(".")[0] for job in jobs()}
     assert {"train_stochastic-find_rhs1_p0=0.5_seed0", "evaluate_mac_rhs1_seed0"} < names
-    assert Counter(job["MinMemoryNode"] for job in jobs("train")) == {"6000M": 15, "8000M": 1}
+
+
+def test_every_model_is_submitted_with_its_time_and_memory(cluster, background):
+    Path("slurm/site.yaml").write_text(SITE % "stopped")
+    generate(*load_study("smoke").datasets.values(), Layout())
+    background(*SMOKE)
+    wait_for(lambda: len(jobs("train")) == len(MODELS))
+    assert {job["JobName"].split("_")[1] for job in jobs()} == set(MODELS)
+    assert {(gpus(job), job["TimeLimit"]) for job in jobs()} == {
+        ("gres:gpu:a100-80gb:1", "00:11:00")
+    }
+    assert Counter(job["MinMemoryNode"] for job in jobs()) == {"6000M": 15, "8000M": 1}
 
 
 def preempt(job):
@@ -180,7 +201,9 @@ def test_a_job_that_slurm_ends_resumes_where_it_was(
     # No checkpoint is due by the clock, so resuming proves that SIGTERM made one.
     study = gated(execution={"allow_cpu": True})
     shutil.copytree("undisturbed/results/data", "results/data")
-    process = study.start(study.folder.weights, *PROFILE)
+    if fault is cancel:  # This case also replaces a finished run, which Snakemake backs up.
+        shutil.copytree("undisturbed/results/runs", "results/runs")
+    process = study.start(study.folder.weights, "--force", *PROFILE)
     first = study.held()
     Path(study.file).write_text("edited: [mid-run")  # the jobs still to come must not read it
     (before,) = jobs("train")
@@ -194,6 +217,9 @@ def test_a_job_that_slurm_ends_resumes_where_it_was(
     assert len(steps) == 2 and sum(steps) == 400
     kept = study.folder.train_log.with_name("train.all.log").read_text()
     assert kept.index("stopped and saved") < kept.index("resuming at step")
+    assert [outcome(run.path) for run in study.folder.earlier_runs()] == [study.expected] * (
+        fault is cancel
+    )
     trains = jobs("train")
     assert {job["TresPerNode"] for job in trains} == {"gres:gpu:1"}
     assert [job["TimeLimit"] for job in [before, *trains[1:]]] == limits
@@ -324,7 +350,7 @@ def test_jobs_are_still_watched_after_status_queries_fail(cluster, background, i
 
 
 def test_a_site_with_a_greeting_a_read_only_home_and_snakemake_in_a_job(
-    cluster, intercept, here, monkeypatch
+    cluster, intercept, here, monkeypatch, cold_start
 ):
     home = here / "home"
     home.mkdir()

@@ -168,7 +168,7 @@ def test_a_write_clears_leftovers_and_survives_being_taken_for_one(here, monkeyp
     assert list(here.iterdir()) == [path]
 
 
-def test_sigterm_to_sqoop_run_stops_everything(gated):
+def test_sigterm_to_sqoop_run_stops_everything(gated, cold_start):
     study = gated()
     Path("hold").touch()
     # As a script starts it in the background: with SIGINT ignored.

@@ -259,7 +259,7 @@ def test_the_container_recipe_installs_the_pinned_dependencies():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not os.environ.get("SQOOP_IMAGE"), reason="set SQOOP_IMAGE to a built image")
-def test_jobs_run_in_the_container(here):
+def test_jobs_run_in_the_container(here, cold_start):
     words = ["quick", "--cores", 2, "--sdm", "apptainer", "--config", "study=smoke"]
     assert "apptainer build sqoop.sif" in snakemake(*words, ok=False)
     Path("sqoop.sif").symlink_to(os.environ["SQOOP_IMAGE"])
@@ -269,7 +269,7 @@ def test_jobs_run_in_the_container(here):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("conda"), reason="needs conda on the PATH")
-def test_jobs_run_in_the_conda_environment(here):
+def test_jobs_run_in_the_conda_environment(here, cold_start):
     snakemake("quick", "--cores", 2, "--sdm", "conda", "--config", "study=smoke")
     (record,) = here.glob("results/runs/*/*/record.json")
     (python,) = here.glob(".snakemake/conda/*/bin/python")
