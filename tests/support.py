@@ -114,5 +114,5 @@ def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        time.sleep(0.15)
     return found

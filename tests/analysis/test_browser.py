@@ -41,7 +41,9 @@ def page(request, grid, browser):
     visit(browser, grid / request.param)
     if request.param == "report.html":
         start_here(browser)
-    return browser
+    yield browser
+    browser.switch_to.default_content()
+    browser.get("about:blank")
 
 
 def open_a_cell(browser):

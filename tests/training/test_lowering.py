@@ -31,13 +31,12 @@ class Unbuilt:
 
 
 @pytest.fixture
-def lowered(monkeypatch, tmp_path, whole):
-    """The graphs that inductor has lowered, fused as on a GPU. `whole` also generates code."""
+def lowered(monkeypatch, tmp_path):
+    """The graphs that inductor has lowered, fused as on a GPU, and generated code for."""
     graphs = []
 
     def generate(graph):
-        if whole:
-            graph.codegen()
+        graph.codegen()
         graphs.append(graph)
         return Unbuilt()
 
@@ -61,8 +60,8 @@ def lower(name, dataset, swaps, **options):
         modes.compile_loss()(model, rows, atlas, 64, takes_glyphs(model))
 
 
-# The windowed stem and the generation of code take most of the time. So they are tried on one model
-# for each of the two kinds of stem, and on the others only among the slow tests.
+# The windowed stem takes most of the time. So it is lowered with one model for each of its two
+# kinds, and with the others only among the slow tests.
 WHOLE = ("tree-residual", "mac")
 CASES = [
     *((name, STATIC, name in WHOLE) for name in MODELS),

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from sqoop.commands import step_timing
 from sqoop.errors import SqoopError
 from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import checked_study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.settings import Execution
+from sqoop.training import step_timing
 from support import OBJECTS, ROOT, SPARSE, outcome, segments, sqoop, tiny_run, work, write_study
 
 RECIPE = {"schedule": "cosine", "warmup_steps": "10%"}

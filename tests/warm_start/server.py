@@ -16,10 +16,12 @@ import socket
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from importlib import import_module
 
 LIBRARIES = (
-    *("torch", "torch._dynamo", "pandas", "scipy.stats", "matplotlib.figure"),
+    *("torch", "torch._dynamo", "pandas", "scipy.stats", "matplotlib.figure", "jinja2"),
+    *("statsmodels.stats.inter_rater", "pandas.io.formats.style", "safetensors.numpy"),
     *("snakemake.cli", "snakemake_executor_plugin_slurm"),
 )
 
@@ -47,9 +49,9 @@ def report_on(worker, client):
     """Tell the client the worker's id and then its exit status. If the client dies, so does it."""
 
     def kill_with_client():
-        try:
+        with suppress(ConnectionError):
             client.recv(1)
-        finally:
+        with suppress(ProcessLookupError):
             os.kill(worker, signal.SIGKILL)
 
     try:

@@ -14,10 +14,10 @@ import pytest
 
 from sqoop.errors import SqoopError
 from sqoop.pipeline.attempts import attempt
-from sqoop.pipeline.locks import holding
 from sqoop.pipeline.stages import generate
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.loading import load_study
+from sqoop.study.locks import holding
 from support import outcome, read_csv, segments, snakemake, sqoop, wait_for, write_study
 
 EAGER = {"execution": {"checkpoint_seconds": 0.3}}

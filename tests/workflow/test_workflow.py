@@ -16,9 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sqoop.pipeline import engine, wildcards
-from sqoop.pipeline.locks import free_slot
 from sqoop.pipeline.site import local_gpus
 from sqoop.study.loading import load_study
+from sqoop.study.locks import free_slot
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings, Execution, TrainingSettings
 from sqoop.training import machine
@@ -130,7 +130,7 @@ def test_the_paper_reports_with_nothing_trained(here):
     snakemake("--cores", 1, "summary")
     assert {row["origin"] for row in read_csv("results/paper/cells.csv")} <= {"", "published"}
     assert not (here / "results/runs").exists()
-    shutil.rmtree("results/paper/figures")
+    Path("results/paper/figures/figure3.png").unlink()
     output = snakemake("--report", "report.html")
     assert "Missing metadata" not in output
     report = (here / "report.html").read_text()

@@ -14,13 +14,13 @@ from sqoop.data.generator import training_pairs
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import stages
-from sqoop.pipeline.locks import holding
 from sqoop.pipeline.preflight import check_extras, guard_cpu
 from sqoop.storage import Json, read_json, write_json
 from sqoop.study.catalogue import MODELS
 from sqoop.study.cell_factory import CellFactory, own_value
 from sqoop.study.fields import fields_of, mapping, read_section, refuse
 from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.locks import holding
 from sqoop.study.outdated import require_current, stored_makers
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution

@@ -17,12 +17,12 @@ from sqoop.exhibits.formats import spread, table, to_text
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import result_line
-from sqoop.pipeline.locks import holding, is_held
 from sqoop.pipeline.preflight import ALLOW_CPU, checked_study
 from sqoop.pipeline.site import trains_on_cpu_unasked
 from sqoop.study.earlier import set_aside
 from sqoop.study.grid import Output, Row, Study
 from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.locks import holding, is_held
 from sqoop.study.measures import MEASURES
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
 from sqoop.study.selectors import select

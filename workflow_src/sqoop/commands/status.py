@@ -16,11 +16,11 @@ from sqoop.cost.speeds import measured_speeds
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import wildcards
 from sqoop.pipeline.attempts import died
-from sqoop.pipeline.locks import is_locked
 from sqoop.pipeline.slurm.link import FOLDERS
 from sqoop.pipeline.slurm.queries import Job, jobs_of
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout, RunFolder, every_attempt
+from sqoop.study.locks import is_locked
 from sqoop.study.protocol import notice
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
@@ -106,7 +106,7 @@ def _cost(results: Results, states: dict[str, State]) -> str:
 
     lines = [f"Left to train: {len(left)} run(s), {steps:,} steps."]
     if _is_small_and_on_a_cpu(results.study):
-        from sqoop.commands.step_timing import run_seconds_here
+        from sqoop.training.step_timing import run_seconds_here
 
         here = run_seconds_here(cell for cell, _ in left)
         time = total(lambda cell: here[cell.name])

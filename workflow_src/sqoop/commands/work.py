@@ -12,12 +12,12 @@ from sqoop.data.dataset import Dataset
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.exchange.archive import Archive
 from sqoop.pipeline import stages
-from sqoop.pipeline.locks import is_held, require_locks
 from sqoop.pipeline.preflight import guard_cpu
 from sqoop.storage import write_atomically
 from sqoop.study.grid import Study
 from sqoop.study.job_files import CellJob
 from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.locks import is_held, require_locks
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
 

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 
 from sqoop.analysis.integrity import DatasetRecord, RunRecord
 from sqoop.errors import DamagedFileError, OutdatedError, SqoopError
-from sqoop.pipeline.locks import holding
 from sqoop.storage import Json, from_json, is_litter, write_atomically
 from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.locks import holding
 from sqoop.study.outdated import makers_of_record, require_current
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
@@ -57,7 +57,10 @@ def whole_dataset(content: bytes, where: object) -> Json:
 
 
 class Archive:
-    """It only ever gains good records. One whose model was edited moves to `earlier/` in it."""
+    """A tar file of records, to which only sound ones are added and from which none is removed.
+
+    A record whose model has been edited moves to `earlier/` inside it.
+    """
 
     def __init__(self, path: Path, layout: Layout) -> None:
         if path.is_dir():

@@ -39,7 +39,10 @@ def publish(archive: Path, studies: Sequence[Study], layout: Layout) -> list[Pat
 
 
 class _Picker:
-    """Sorts an archive's members. A good one that is published already has no content."""
+    """Sorts an archive's members into `good` and `problems`.
+
+    `good` has the bytes to write for each member, which are empty if it is published already.
+    """
 
     def __init__(self, archive: Archive, studies: Sequence[Study]) -> None:
         self.path, self.layout, self.contents = archive.path, archive.layout, archive.read()
@@ -63,7 +66,8 @@ class _Picker:
                         f"{where} is no part of {' or '.join(s.name for s in studies)}. For "
                         "another study's runs add --study NAME."
                     )
-        if self.problems:  # then a dataset's record goes only where one of its runs does
+        # Where runs were left out, a dataset's record is taken only with one of its runs.
+        if self.problems:
             needed = {dataset_member(runs[name].cell.data) for name in self.good if name in runs}
             self.good = {n: c for n, c in self.good.items() if n in needed or n not in datasets}
 
@@ -110,7 +114,7 @@ class _Picker:
 
 
 def _write_all_or_none(files: dict[Path, bytes]) -> None:
-    """Each is written beside its place first. Renaming then needs no room on the disk."""
+    """Write every file under a temporary name and then rename them, so a full disk changes none."""
     staged = {path: path.with_name(f".{path.name}.partial") for path in files}
     try:
         for path, content in files.items():

@@ -17,12 +17,12 @@ from sqoop.exchange.archive import (
     whole_run,
     write_archive,
 )
-from sqoop.pipeline.locks import try_lock
 from sqoop.storage import Json, file_digest, from_json, to_json, write_atomically, write_json
 from sqoop.study.earlier import make_current
 from sqoop.study.fields import read_label, refuse
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
+from sqoop.study.locks import try_lock
 from sqoop.study.runs import Cell, Run
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,10 @@ def read_origin(name: object, path: str) -> str:
 
 
 def pack(study: Study, layout: Layout, out: Path, name: str) -> int:
-    """Every finished seed of the study's cells. Merged runs keep the origin that they came with."""
+    """Write the record of every finished seed of the study's cells to `out`, and count them.
+
+    Local runs get the origin `name`, and merged ones keep the origin that they came with.
+    """
     Records(study, layout).check()
     contents: dict[str, bytes] = {}
     origins = {}
@@ -54,7 +57,7 @@ def pack(study: Study, layout: Layout, out: Path, name: str) -> int:
 
 
 def merge(study: Study, layout: Layout, path: Path, name: str | None) -> None:
-    """Takes every run that it can, and then fails if it left any out."""
+    """Add the runs of the archive at `path`. It takes all that it can before it names the rest."""
     if not path.is_file():
         raise SqoopError(f"{path} is no file. Name an archive made by `sqoop pack`.")
     contents, records = read_archive(path), Records(study, layout)
@@ -92,7 +95,7 @@ def _under_our_names(
         ours[known.checksum if known else data.source_digest] = data
     renamed, origins = dict(contents), dict(origins)
     for member in (member for member in contents if ours and member.startswith("runs/")):
-        with suppress(SqoopError, LookupError, TypeError):  # it then stays, and is named later
+        with suppress(SqoopError, LookupError, TypeError):  # `merge` reports a damaged member.
             record = from_json("run-record", contents[member], member)
             theirs, data = Cell.from_json(record["settings"]), ours[record["dataset"]["checksum"]]
             run = Run(replace(theirs, data=data), record["seed"])
@@ -109,6 +112,7 @@ def _under_our_names(
 
 
 def _take(run: Run, contents: dict[str, bytes], origin: str, records: Records, path: Path) -> bool:
+    """Store one merged run. Returns False if the same record is here already."""
     layout, content, data = records.layout, contents[run_member(run)], run.cell.data
     theirs, folder = whole_run(run, content, f"{path}: {run_member(run)}"), layout.run(run)
     known, brought = records.dataset(data), contents.get(dataset_member(data), b"")

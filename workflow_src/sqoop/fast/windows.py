@@ -61,20 +61,25 @@ class Windows(NamedTuple):
 
 
 def cut_windows(centres: Tensor, side: int) -> Windows:
-    """`side` is the picture's, in cells. Where windows overlap, the first takes the cell."""
+    """Place a window on each glyph of the batch, and then enough to tile one empty picture.
+
+    `centres` is [B, objects, 2] in pixels, and `side` is the side of a picture in cells. A cell
+    that several windows of one picture cover counts only in the first of them.
+    """
     batch, objects, device = *centres.shape[:2], centres.device
     own = ((centres.flip(-1) - TILE // 2 - REACH) // 2).clamp(0, side - CELLS)
     starts = torch.arange(0, side, CELLS, device=device)
-    # Not `clamp_max`: on an `arange` inside a fused `cat`, it crashes torch's compiler for a GPU.
+    # The last tile is moved back inside the picture. `clamp_max` would do the same, but on an
+    # `arange` inside a fused `cat` it crashes torch's compiler for a GPU.
     starts = starts.where(starts < side - CELLS, side - CELLS)
     tiling = torch.stack(torch.meshgrid(starts, starts, indexing="ij"), -1).flatten(0, 1)
     (own_places, own_first), (tile_places, tile_first) = (
         _claim(corners, side) for corners in (own, tiling[None])
     )
-    covered = _contains(
-        own[:, :, None], torch.arange(side, device=device)[:, None]
-    )  # [B, o, side, 2]
-    bare = batch - (covered[..., None, 0] & covered[:, :, None, :, 1]).any(1).sum(0)  # [side, side]
+    # [B, objects, side, 2]: whether each window covers each row and each column of cells.
+    covered = _contains(own[:, :, None], torch.arange(side, device=device)[:, None])
+    # [side, side]: how many pictures have no window on each cell, and so look empty there.
+    bare = batch - (covered[..., None, 0] & covered[:, :, None, :, 1]).any(1).sum(0)
     numbers = torch.arange(batch, device=device)
     pictures = torch.cat(
         [numbers.repeat_interleave(objects), numbers.new_full((len(tiling),), batch)]
@@ -86,19 +91,25 @@ def cut_windows(centres: Tensor, side: int) -> Windows:
     counts = torch.cat(
         [own_first.flatten(0, 1).long(), tile_first[0] * bare.flatten()[tile_places[0]]]
     )
-    nowhere = (batch + 1) * side**2
+    nowhere = (batch + 1) * side**2  # the index, past all pictures, of a cell that does not count
     corners = torch.cat([own.flatten(0, 1), tiling])
     return Windows(pictures, corners, counts, places.where(first, nowhere).flatten())
 
 
 def _contains(corners: Tensor, coordinates: Tensor) -> Tensor:
+    """Whether the window that starts at `corners` covers the row or column `coordinates`."""
     return (corners <= coordinates) & (coordinates < corners + CELLS)
 
 
 def _claim(corners: Tensor, side: int) -> tuple[Tensor, Tensor]:
-    """For [pictures, windows, 2] corners: each cell's place, and whether no earlier one has it."""
+    """Give each cell of a picture to the first of its windows that covers it.
+
+    `corners` is [pictures, windows, 2]. Returns two [pictures, windows, CELLS, CELLS] tensors: each
+    cell's index in its picture, and whether this window is the first to cover it.
+    """
     lines = corners[:, :, None] + torch.arange(CELLS, device=corners.device)[:, None]
-    inside = _contains(corners[:, None, :, None], lines[:, :, None])  # [P, window, other, line, 2]
+    # [pictures, window, other, CELLS, 2]: whether the other window covers this one's row or column.
+    inside = _contains(corners[:, None, :, None], lines[:, :, None])
     order = torch.arange(corners.shape[1], device=corners.device)
     earlier = (order < order[:, None])[:, :, None, None]
     taken = (inside[..., None, 0] & inside[:, :, :, None, :, 1] & earlier).any(2)
@@ -155,7 +166,10 @@ def _patches(green: Tensor, extra: Tensor, windows: Windows) -> Tensor:
 def _first_layer(
     patches: Tensor, counts: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm2d, pixels: int
 ) -> Tensor:
-    """One matrix product: the statistics of a linear layer follow from those of its patches."""
+    """conv, BN and ReLU on the windows, as [N, row, column, channel].
+
+    It is one matrix product, because batch norm's statistics follow from those of the patches.
+    """
     lit = torch.cat([conv.weight[:, 1:2], conv.weight[:, 3:]], 1)  # red and blue are always zero
     inner, shares = patches[:, :-1, 1:-1, 1:-1].flatten(2), counts.flatten(1)[:, None] / pixels
     mean = (inner * shares).sum((0, 2))
@@ -169,7 +183,10 @@ def _first_layer(
 
 
 def _assemble(cells: Tensor, places: Tensor, batch: int, objects: int, side: int) -> Tensor:
-    """Copies of the empty picture, with each picture's own cells written over them."""
+    """Turn the windows' [N * CELLS * CELLS, C] cells into whole [B, C, side, side] maps.
+
+    Each map starts as a copy of the empty picture, and its own cells are written over that.
+    """
     own, area = batch * objects * CELLS**2, side**2
     mine, tiles = cells.split([own, len(cells) - own])
     empty = cells.new_zeros(area + 1, cells.shape[1]).index_put(

@@ -1,1 +1,1 @@
-"""What the rules call: the plan, jobs, stages, locks and the site."""
+"""What the rules call: the plan, the jobs with their resources, and the hooks."""

@@ -17,7 +17,7 @@ log = logging.getLogger("sqoop")
 
 
 class _Terminated(BaseException):
-    """No `except Exception` may take this for a failure to work around."""
+    """Raised on SIGTERM. It is no `Exception`, so code that falls back on errors lets it pass."""
 
 
 def _terminate(*_: object) -> NoReturn:
@@ -26,7 +26,7 @@ def _terminate(*_: object) -> NoReturn:
 
 @contextmanager
 def attempt() -> Iterator[None]:
-    """Keep this attempt's log, and end with a word in it even on SIGTERM."""
+    """Log where the job started, and turn SIGTERM into an error that the log explains."""
     _keep_log()
     job = f", as Slurm job {node.job_id()}" if node.job_id() else ""
     log.info("Started on %s%s.", socket.gethostname(), job)
@@ -34,7 +34,7 @@ def attempt() -> Iterator[None]:
     try:
         yield
     except (_Terminated, SqoopError) as error:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # being requeued brings another
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Being requeued sends a second SIGTERM.
         node.requeue_if_preempted()
         if isinstance(error, SqoopError):
             raise
@@ -44,7 +44,7 @@ def attempt() -> Iterator[None]:
 
 
 def _keep_log() -> None:
-    """Snakemake deletes a job's log before each attempt, so a second file gets it all too."""
+    """Copy the log to a second file, because Snakemake deletes the first before each attempt."""
     for handler in list(log.handlers):
         if isinstance(handler, logging.FileHandler):
             kept = logging.FileHandler(every_attempt(Path(handler.baseFilename)), encoding="utf-8")

@@ -7,11 +7,11 @@ build the pages from what finished.
 from pathlib import Path
 
 from sqoop.cost import estimates
-from sqoop.pipeline.locks import require_locks
 from sqoop.pipeline.plan import Plan
 from sqoop.pipeline.preflight import ALLOW_CPU
 from sqoop.pipeline.resources import JobResources
 from sqoop.storage import remove
+from sqoop.study.locks import require_locks
 
 
 def check_start(plan: Plan, resources: JobResources) -> str:

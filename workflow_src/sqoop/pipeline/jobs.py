@@ -14,7 +14,6 @@ from sqoop.errors import SqoopError
 from sqoop.host import take_mig_slice
 from sqoop.pipeline import stages
 from sqoop.pipeline.attempts import attempt
-from sqoop.pipeline.locks import free_slot, holding, locked
 from sqoop.pipeline.preflight import ALLOW_CPU, guard_cpu
 from sqoop.pipeline.slurm import node
 from sqoop.storage import read_json
@@ -22,6 +21,7 @@ from sqoop.study.earlier import set_aside
 from sqoop.study.grid import Study
 from sqoop.study.job_files import CellJob, is_listed, read_dataset_job
 from sqoop.study.layout import Layout
+from sqoop.study.locks import free_slot, holding, locked
 from sqoop.study.runs import Run
 
 log = logging.getLogger(__name__)

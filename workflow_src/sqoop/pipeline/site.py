@@ -64,13 +64,13 @@ class Site:
             raise SqoopError(f"{SITE_FILE}: {error}") from error
 
     def resources(self, gpu: bool) -> dict[str, str | int]:
-        """Only what the site sets, so that the rest can come from any profile's defaults."""
+        """The Slurm resources that the site sets. The others come from the profile's defaults."""
         found: dict[str, str | int] = {
             "slurm_account": (gpu and self.gpu_account) or self.account,
             "slurm_partition": (gpu and self.gpu_partition) or self.partition,
             "qos": (gpu and self.gpu_qos) or self.qos,
         }
-        # The plugin refuses any other type, such as a100-80gb. The relay puts that in.
+        # The plugin refuses a GPU type with a hyphen, such as a100-80gb, so the relay adds those.
         model = self.gpu_model if re.fullmatch(r"[\w.]+", self.gpu_model) else ""
         if gpu and self.gpu_syntax == "gres":
             found["gres"] = ":".join(filter(None, ["gpu", model, "1"]))

@@ -12,10 +12,10 @@ from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_record import dataset_record
 from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
-from sqoop.pipeline.locks import holding
 from sqoop.storage import read_json, write_json
 from sqoop.study.earlier import make_current
 from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.locks import holding
 from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings, Execution
 

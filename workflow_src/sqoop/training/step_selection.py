@@ -23,14 +23,15 @@ from sqoop.training.step import first_model
 
 log = logging.getLogger(__name__)
 
-LEAN_FROM = 2**15  # pixels in a batch; with fewer, a CPU's bookkeeping costs more than it saves
-CHECK_EXAMPLES = 8
-Build = Callable[[nn.Module, Mode, int], Stepper]  # the number is the batch size
+# With fewer pixels than this in a batch, the lean step costs a CPU more time than it saves.
+LEAN_FROM = 2**15
+CHECK_EXAMPLES = 8  # the batch size at which an uncompiled step is compared with the plain one
+Build = Callable[[nn.Module, Mode, int], Stepper]  # from a model, a mode and a batch size
 
 
 @dataclass
 class Attempts:
-    """The modes that have failed in this process, for the latest shape of run."""
+    """The modes that have failed in this process, for the model and sizes that it last built."""
 
     shape: object = None
     failed: set[Mode] = field(default_factory=set)
@@ -63,7 +64,10 @@ def build_stepper(
 
 
 def fast_modes(device: torch.device, execution: Execution, tiny: bool = False) -> list[Mode]:
-    """The modes to try before the plain one, fastest first. `tiny`: a batch has few pixels."""
+    """The modes to try before the plain one, fastest first.
+
+    `tiny` says that a batch has fewer than `LEAN_FROM` pixels.
+    """
     if execution.path == "plain":
         return []
     on_gpu, bf16 = device.type == "cuda", execution.precision == "bf16"
@@ -85,7 +89,10 @@ def fast_modes(device: torch.device, execution: Execution, tiny: bool = False) -
 
 
 def _without_lean(modes: list[Mode]) -> list[Mode]:
-    """The lean forms compute the shipped models and optimiser, and would ignore an edit."""
+    """The same modes without their lean forms, for a run whose sqoop code was edited.
+
+    The lean forms compute the models and optimiser as they ship, and would ignore the edit.
+    """
     if any(mode.lean for mode in modes):
         log.warning(
             "sqoop's models or trainer were edited, so this run takes no shortcuts and is slower. "
@@ -100,20 +107,23 @@ def fast_stepper(
 ) -> Stepper:
     """A stepper for a copy of `model`, in the first of `modes` that builds and passes its check.
 
-    Runs that follow each other with an equal `shape` share one compilation, and do not try again
-    a mode that has failed.
+    `batches` is [steps, batch size] indices of the examples to check with. `shape` is any value
+    that identifies the model and its sizes. Consecutive runs with an equal `shape` share one
+    compilation, and skip the modes that have already failed.
     """
     if shape != _latest.shape:
         if any(mode.compiled for mode in modes):
-            torch.compiler.reset()  # else many models in one process hit the recompile limit
+            # torch stops compiling after a few different models, unless its cache is cleared.
+            torch.compiler.reset()
         _latest.shape, _latest.failed = shape, set()
     modes, batch_size = [mode for mode in modes if mode not in _latest.failed], batches.shape[1]
     if not modes:
         return build(model, PLAIN, batch_size)
-    # Eager code takes any batch, and the plain step on a whole one would set the run's peak memory.
+    # Uncompiled modes are checked on a few examples, because the plain step on a whole batch would
+    # need more memory than the run itself. A compiled mode is tied to its batch size.
     if not any(mode.compiled or mode.graphed for mode in modes):
         batches = batches[:, :CHECK_EXAMPLES]
-    # This is outside the `try` below, because a fault of the model itself is not a mode's.
+    # An error in the plain step is the model's own, so it is raised and causes no fallback.
     plain, batches = _plain_trial(model, build, batches)
 
     def stepper_for(mode: Mode, examples: int = batches.shape[1]) -> Stepper:
@@ -121,10 +131,14 @@ def fast_stepper(
 
     @cache
     def rounded(bf16: bool) -> Trial:
+        """The plain step's trial in this precision, which shows how much rounding to allow."""
         return take_trial(stepper_for(Mode(bf16)), batches) if bf16 else plain
 
     def checked(mode: Mode) -> Stepper:
-        """A rejected stepper is freed when this call ends, before the next one is captured."""
+        """A stepper in `mode` for whole batches. Raises if it disagrees with the plain step.
+
+        As a function of its own, it frees a rejected stepper's memory before the next is built.
+        """
         reference, stepper = rounded(mode.bf16), stepper_for(mode)
         require_agreement(take_trial(stepper, batches), plain, reference)
         if batches.shape[1] == batch_size:
@@ -135,7 +149,7 @@ def fast_stepper(
     for mode in modes:
         try:
             return checked(mode)
-        except Exception as error:  # compilers and drivers raise every kind
+        except Exception as error:  # Compilers and drivers raise errors of every type.
             _latest.failed.add(mode)
             log.warning(
                 "The %s step cannot be used (%s: %s). Falling back to a slower one.",

@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 
 
 def require_locks(folder: Path) -> None:
-    """Without flock, filelock fails or leaves marker files, which outlive a killed job."""
+    """Refuse a file system without flock, where a killed job would leave its run locked."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.is_dir())
-    # A folder that cannot be written is reported by whoever tries next.
+    # A folder that cannot be written is ignored here. The first real write reports it.
     with suppress(OSError), tempfile.TemporaryFile(dir=existing) as probe:
         try:
             fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
