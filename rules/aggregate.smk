@@ -1,15 +1,6 @@
-from sqoop.exhibits import report_text
 from sqoop.exhibits.study_folder import FINDING_NAMES
 
 folder = plan.folder
-
-
-def report_labels(wildcards):
-    return report_text.labels(plan.study, wildcards.output)
-
-
-def report_caption(wildcards):
-    return report_text.caption(plan.study, wildcards.get("output"))
 
 
 rule aggregate:

@@ -1,5 +1,6 @@
 from functools import cache
 
+from sqoop.exhibits import report_text
 from sqoop.pipeline.wildcards import of_cell
 
 outputs = plan.study.outputs
@@ -30,3 +31,11 @@ def exhibits_of(outputs):
     """The files of these tables and figures."""
     tables = expand(rules.aggregate.output, output=[o.name for o in outputs])
     return tables + expand(rules.plot.output, output=[o.name for o in outputs if o.has_figure])
+
+
+def report_labels(wildcards):
+    return report_text.labels(plan.study, wildcards.output)
+
+
+def report_caption(wildcards):
+    return report_text.caption(plan.study, wildcards.get("output"))
