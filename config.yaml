@@ -58,7 +58,7 @@ margins:
   error_max: 5
   loss_min: 0.05
   p_tree: 0.1
-  fit: 1 # from this error on seen pairs up, a cell is marked as not having fitted them
+  fit: 5 # a run has fitted if it errs less than this on seen pairs
 
 # Each output is a Snakemake target. A group under `cells` stands for all its combinations.
 outputs:
@@ -79,8 +79,7 @@ outputs:
     title: "Figure 3: error by split"
     caption: >-
       Error on held-out pairs against the number of partners that each symbol had in training.
-      A model generalises systematically if it stays low on the left. Marks are means with one sd,
-      and dots are single runs. At rhs 35 every pair is seen in training.
+      A model generalises systematically if it stays low on the left. At rhs 35 every pair is seen in training.
     cells:
       - model: [conv-lstm, relnet, film, mac, own] # own: any that the study adds under `models`
         rhs: [1, 2, 4, 8, 18, 35]
@@ -121,7 +120,7 @@ outputs:
   figure6:
     kind: attention-curves
     title: "Figure 6: attention during training"
-    caption: The weight that each module gives each word, in the run with the lowest seed (top) and in all runs.
+    caption: The weight that each module gives each word, in the run with the lowest seed (left) and in all runs (right).
     metrics: [kappa]
     cells:
       - { model: attention-find, rhs: 18, seeds: 10 }

@@ -30,9 +30,6 @@ every_model:
   classifier_channels: 64
   classifier_hidden: 128
 
-margins:
-  fit: 5 # the chain ends at up to 2% on seen pairs, against some 45% on held-out ones
-
 outputs:
   figure3:
     kind: error-by-split

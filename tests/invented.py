@@ -10,6 +10,7 @@ from sqoop.analysis.records import Records
 from sqoop.storage import to_json
 from sqoop.study.code_digest import code_of
 
+SOUND = {"test_loss": 0.05, "train_error_pct": 0.1, "seen_error_pct": 0.2}
 # Errors by split that bear out the paper's words. The paper prints almost none of them.
 _STORY = {
     "conv-lstm": [49, 47, 42, 36, 30, 25],
@@ -44,7 +45,7 @@ def as_the_paper_says(row, seed):
     """Measures under which every claim holds."""
     model, rhs, paper = row.keys["model"], row.cell.data.rhs, printed(row)
     wobble = (-1.2, 0.4, 1.3, -0.6, 0.1)[seed % 5]
-    found = {metric: max(0, p.mean + wobble * p.sd) for metric, p in paper.items()}
+    found = SOUND | {metric: max(0, p.mean + wobble * p.sd) for metric, p in paper.items()}
     story = _STORY.get(model) or _STORY.get(model.partition("-")[0], [0.2] * 6)
     usual = story[(1, 2, 4, 8, 18, 35).index(rhs)]
     found.setdefault("test_error_pct", usual + wobble * min(1, usual / 5) * (1 + seed / 20))
@@ -91,7 +92,7 @@ def invent(run, measures, dataset=None, status="finished", light=False):
     made |= {"commit": "0" * 40, "seconds": 90, "precision": "bf16"}
     return {
         **{"run": run.name, "seed": run.seed, "settings": run.cell.to_json(), "status": status},
-        "measures": {"test_loss": 0.05, "train_error_pct": 0.1} | others | measures,
+        "measures": SOUND | others | measures,
         "curves": curves,
         "parameters": 1000,
         "test_examples": len(answers),

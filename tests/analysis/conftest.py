@@ -1,16 +1,66 @@
+import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from selenium import webdriver
 
+from invented import invent_study
 from sqoop.study import layout as layout_module
+from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
+from support import snakemake, write_study
 
 
 @pytest.fixture(scope="session")
 def study():
     return load_study()
+
+
+@pytest.fixture(scope="session")
+def reported(tmp_path_factory, worker_id):
+    """Makes a folder with `report.html`, and the page away from its own files as `alone.html`.
+
+    Each is made once for all the workers. `prepare` runs in the folder, and returns the study.
+    """
+
+    def make(name, prepare):
+        base = tmp_path_factory.getbasetemp()
+        folder = (base if worker_id == "master" else base.parent) / name
+        folder.mkdir(exist_ok=True)
+        with FileLock(folder / "lock"), contextlib.chdir(folder):
+            if not Path("alone.html").exists():
+                study = prepare()
+                output = snakemake(
+                    "--report", "report.html", "--config", f"study={study.reference}"
+                )
+                Path("report.log").write_text(output)
+                shutil.copy(f"results/{study.name}/index.html", "alone.html")
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def grid(reported, study):
+    """The paper's study with a made-up record of every run."""
+    return reported("grid", lambda: invent_study(study, Layout()) or study)
+
+
+@pytest.fixture(scope="session")
+def default(reported, study):
+    """What a newcomer gets: the paper's study with the published records alone."""
+    return reported("default", lambda: study)
+
+
+@pytest.fixture(scope="session")
+def empty(reported):
+    """A small study with no record at all."""
+    outputs = {"main": {"kind": "error-by-split", "cells": [{"model": "film"}]}}
+    questions = {"q": {"tests": [{"cell": "main", "below": 1}]}}
+    return reported("empty", lambda: load_study(write_study(outputs=outputs, questions=questions)))
 
 
 @pytest.fixture
@@ -31,6 +81,7 @@ def browser():
     options.binary_location = binary
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     quiet = "disable-gpu disable-background-networking disable-component-update disable-sync"
+    quiet += " disable-ipc-flooding-protection"  # which would stop a test that clicks every link
     offline = "host-resolver-rules=MAP * ~NOTFOUND"
     for flag in ["headless", offline, *quiet.split(), *["no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument(f"--{flag}")

@@ -1,15 +1,12 @@
 """A reviewer's jobs, in a real browser, on the page alone and inside Snakemake's report."""
 
 import base64
-import contextlib
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 from browsing import DESKTOP, PHONE, assert_sound, box, find, find_all, start_here, text, visit
-from filelock import FileLock
 from selenium.webdriver import ActionChains, Keys
 
 from invented import invent, invent_study, store
@@ -20,20 +17,6 @@ from sqoop.study.selectors import select
 from support import ROOT, planned, read_csv, snakemake, sqoop, wait_for, write_study
 
 COMMAND = "sqoop rerun table1 model=stochastic-find rhs=1 p0=0.5"
-
-
-@pytest.fixture(scope="session")
-def grid(study, tmp_path_factory, worker_id):
-    """A folder with all 480 records, the report, and the page away from its own files."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "grid"  # one for all workers
-    folder.mkdir(exist_ok=True)
-    with FileLock(folder / "lock"), contextlib.chdir(folder):
-        if not Path("alone.html").exists():
-            invent_study(study, Layout())
-            snakemake("--report", "report.html")
-            shutil.copy("results/paper/index.html", "alone.html")
-    return folder
 
 
 @pytest.fixture(params=["alone.html", "report.html"])
@@ -98,6 +81,7 @@ def test_the_keyboard_reaches_a_cells_command_and_copies_it(page):
     field = page.execute_script("return document.body.appendChild(document.createElement('input'))")
     field.send_keys(Keys.CONTROL, "v")
     assert field.get_property("value") == COMMAND
+    wait_for(lambda: text(find(page, ":target button")) == "Copy", 30)
 
 
 @pytest.mark.parametrize(
@@ -123,8 +107,8 @@ def test_a_claim_leads_to_the_evidence_that_it_cites(claim, column, seeds, grid,
 
 def test_figure_3_says_whose_lines_it_has_and_what_the_others_mean(grid, browser):
     visit(browser, grid / "alone.html")
-    said, drawn = text(find(browser, "#output-figure3")), svg(find(browser, "#output-figure3 img"))
-    assert "our own runs (local), not the paper's" in said and "never compares X with Y" in said
+    said, drawn = text(find(browser, "#lead")), svg(find(browser, "#lead img"))
+    assert "local runs, not the paper's" in said and "never compares X with Y" in said
     assert all(f">{key}<" in drawn for key in ("Printed in the paper", "Best shortcut (14%)"))
     assert "Figure 3" not in drawn
 
@@ -135,7 +119,7 @@ def test_the_whole_grid_fits_the_window(width, grid, browser):
     assert "not run" not in {row["verdict"] for row in read_csv(grid / "results/paper/cells.csv")}
     visit(browser, grid / "alone.html", width)
     parts = [part.get_attribute("id") for part in find_all(browser, "body > section")]
-    assert parts == ["claims", "outputs", "beyond", "departures", "provenance"]
+    assert parts == ["findings", "claims", "outputs", "beyond", "departures", "provenance"]
     assert len(find_all(browser, ".claim > summary .supported")) == 13
     assert "neural module network (NMN)" in text(find(browser, "h1 + p"))
     assert "GPU hours: 12.00 here" in text(find(browser, "#provenance"))  # 480 times 90 s
@@ -179,10 +163,11 @@ def test_a_few_runs_lead_the_page_with_what_is_missing_and_which_diverged(browse
     for run, error, status in ((runs[0], 0.5, "finished"), (runs[2], 50, "diverged")):
         store(unpublished, invent(run, {"test_error_pct": error}, status=status))
     visit(browser, refresh_summary(study, unpublished).page, PHONE)
-    headline = find(browser, "#headline")
+    headline = find(browser, "#findings li")
     assert box(headline)["bottom"] < 600 and box(headline)["right"] <= PHONE
-    assert all(words in text(headline) for words in ("0.5%", "50.0%", "one seed of 2"))
-    assert ">Diverged run<" in svg(find(browser, "#output-main img"))
+    assert all(words in text(headline) for words in ("0.5%", "50.0%", "a single run"))
+    assert text(find(browser, "#so-far")).count("1 of 2") == 2
+    assert ">Diverged run<" in svg(find(browser, "#lead img"))
     missing = find(browser, "#output-main .missing")
     assert "2 of 4 runs are missing: about" in text(missing)
     program, *words = shlex.split(text(find(missing, "pre")))

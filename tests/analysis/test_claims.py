@@ -1,20 +1,24 @@
 """Claims and verdicts of the whole paper, from made-up records held in memory."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from invented import as_the_paper_says, invent, invent_study, printed
+from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
+from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from support import results_of, sqoop
+from support import results_of, sqoop, write_study
 
-ERROR = "test_error_pct"
+ERROR, SEEN = "test_error_pct", "seen_error_pct"
 
 
 @pytest.fixture
@@ -79,6 +83,14 @@ MAC = "model=mac,variant="
         (1, "model=tree-find,rhs=8", ERROR, [20, None, None, None, None], "partial"),
         (2, "model=relnet,rhs=35", ERROR, [0.2, 0.3], "contradicted"),
         (2, "model=relnet,rhs=35", ERROR, [1], "supported"),
+        (1, "model=tree-find,rhs=8", ERROR, [0.1, 0.2, 0.3, 0.2, 2.5], "inconclusive"),
+        (1, "model=tree-find,rhs=8", SEEN, [0.1, 0.1, 4.9, 5, 5], "supported"),
+        (1, "model=tree-find,rhs=8", SEEN, [0.1, 0.1, 5, 5, 5], "not tested"),
+        (2, "model=conv-lstm,rhs=4", SEEN, [14], "not tested"),
+        (2, "model=relnet", SEEN, [50], "supported"),
+        (4, "model=film,rhs=18", SEEN, [0.1, 9, 9, 0.1, 0.1], "supported"),
+        (7, "model=film", SEEN, [30], "supported"),  # MAC can still be compared with
+        (10, MIXTURE, "p_tree_final", [0.9, 0.95], "not tested"),
         (3, "model=film,rhs=35", ERROR, [2, 2.1], "contradicted"),
         (3, "model=mac,rhs=18", ERROR, [20, 21], "contradicted"),
         (4, "model=film,rhs=18", ERROR, [0.1, 0.2], "contradicted"),
@@ -119,6 +131,45 @@ MAC = "model=mac,variant="
 )
 def test_a_claim_follows_its_evidence(world, claim, where, metric, values, expected):
     assert verdicts(world(changed(where, **{metric: values})))[claim] == expected
+
+
+def judged(results, claim, test):
+    (part,) = (p for p in judge_claims(results)[claim - 1].parts if p.test.startswith(test))
+    return part
+
+
+def test_only_a_run_that_has_fitted_shows_that_some_fall_short(world):
+    stalled = changed("model=film,rhs=18", **{ERROR: [0.1] * 4 + [14], SEEN: [0.1] * 4 + [14]})
+    assert judged(world(stalled), 4, "FiLM").verdict == "inconclusive"
+
+
+def test_runs_that_did_not_fit_contradict_nothing(world):
+    stalled = changed("model=tree-find,rhs=8", **{ERROR: [49, 50], SEEN: [50]})
+    part = judged(world(stalled), 1, "NMN-Tree (Find) at rhs 8")
+    assert (part.verdict, part.obstacle) == ("not tested", "most runs did not fit their seen pairs")
+
+
+def test_macs_best_runs_are_a_fixed_number_and_no_interval_goes_below_zero(world):
+    errors = [0.1, 0.2, 0.3, 0.2, 9]
+    part = judged(world(changed("variant=hard-coded", **{ERROR: errors})), 13, "Hard-coded")
+    low, high = stats.ttest_1samp(errors, 0).confidence_interval(0.9)
+    assert low < 0 and part.estimate.interval == pytest.approx((0, high))
+    assert part.observed.endswith("against 0.50") and part.verdict == "inconclusive"
+
+
+def test_noise_supports_and_contradicts_a_question_equally_seldom(here):
+    tests = [{"cell": "main model=film", "minus": "main model=mac", "above": 0}]
+    file = write_study(
+        cells=[{"model": ["film", "mac"]}], seeds=5, questions={"q": {"tests": tests}}
+    )
+    study, rng, found = load_study(file), np.random.default_rng(0), Counter()
+    invent_study(study, Layout(), lambda *_: {ERROR: 20}, light=True)
+    results = results_of(study)
+    for _ in range(600):
+        for row in study.rows:
+            results.shown(row)[ERROR] = rng.normal(20, 2, 5)
+        found[answer_questions(results)[0].verdict] += 1 / 600
+    assert [found["supported"], found["contradicted"]] == pytest.approx([0.05] * 2, abs=0.025)
 
 
 def printed_verdicts(study, results):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from sqoop.analysis import inference
 from sqoop.analysis.inference import Sample, weighted_sum
@@ -51,7 +50,7 @@ def test_the_other_intervals_cover_the_truth_95_times_in_100():
     ]
     further = [inference.one_more_run(Sample.of(d[0].tolist())) for d in draws]
     pairs = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], (times, 10))
-    rhos = [inference.spearman(*pair.T.tolist())[0] for pair in pairs]
+    rhos = [inference.spearman(*pair.T.tolist()) for pair in pairs]
     # Each run errs on its own share of the examples, so runs agree only through the truth.
     wrong = rng.random((times, 5, 400)) < rng.uniform(0.2, 0.4, (times, 5, 1))
     kappas = [inference.fleiss_kappa(w ^ (np.arange(400) % 2)) for w in wrong]
@@ -63,11 +62,9 @@ def test_the_other_intervals_cover_the_truth_95_times_in_100():
     ] == pytest.approx([0.95] * 4, abs=0.035)
 
 
-def test_spearmans_p_is_one_sided():
+def test_spearmans_rho_by_its_formula():
     x, y = [1, 2, 3, 4, 5, 6], [6, 4, 5, 3, 1, 2]
-    rho, p = inference.spearman(x, y)
-    assert rho.value == pytest.approx(1 - 6 * 66 / (6 * 35))
-    assert p == pytest.approx(stats.spearmanr(x, y).pvalue / 2)
+    assert inference.spearman(x, y).value == pytest.approx(1 - 6 * 66 / (6 * 35))
 
 
 def test_too_little_gives_no_statistic():

@@ -59,7 +59,7 @@ def test_verdicts_are_worded_and_unfitted_cells_are_marked(unpublished, capsys):
     verdicts = [*badges, *(row[key] for row in claims for key in ("verdict", "claim_verdict"))]
     assert badges and all(verdict.endswith(" in the miniature") for verdict in verdicts)
     printed = [row for row in cells if row["paper_mean"]]
-    assert len(printed) == 37 and "31.89 ± 0.75" in page
+    assert len(printed) == 40 and "31.89 ± 0.75" in page
     assert not any(row["verdict"] or row["difference_low"] for row in cells)
 
     assert {(r["model"], r["rhs"]) for r in cells if r["did_not_fit"] == "true"} == set(unfitted)
@@ -78,7 +78,11 @@ def test_verdicts_are_worded_and_unfitted_cells_are_marked(unpublished, capsys):
 
     assert sqoop("check", "table1", "--study", "mini", "--published") == 0
     said = capsys.readouterr().out
-    assert "Claims in the miniature: " in said and "Printed values" not in said and MISFIT in said
+    assert (
+        "Claims in the miniature: " in said
+        and "Printed values" not in said
+        and "did not fit" in said
+    )
     assert not list(Records(load_study(), unpublished).everything())
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from invented import invent, invent_study, store
 from sqoop.analysis.answers import answer_questions
-from sqoop.analysis.comparison import FALSE_ALARMS, compare, usual_pairs
+from sqoop.analysis.comparison import compare, usual_pairs
 from sqoop.analysis.departures import departures
 from sqoop.analysis.records import Records
 from sqoop.commands.check import check
@@ -42,9 +42,9 @@ def test_an_axis_is_a_column_of_the_csvs_a_tables_rows_or_columns_and_a_figures_
     study, results = filled(unpublished, outputs=outputs)
     across, turned = (Section(study.outputs[name], results).table for name in outputs)
     assert list(across) == ["model", "rhs", "lr 0.001", "lr 0.0001"]
-    assert across.values.tolist()[1] == ["MAC", "1", "21.00 ± 1.00", "30.00 ± 1.00"]
+    assert across.values.tolist()[2] == ["MAC", "1", "21.00 ± 1.00", "30.00 ± 1.00"]
     assert list(turned) == ["lr", "rhs", "FiLM", "MAC"]
-    assert turned.values.tolist()[1] == ["0.0001", "1", "10.00 ± 1.00", "30.00 ± 1.00"]
+    assert turned.values.tolist()[2] == ["0.0001", "1", "10.00 ± 1.00", "30.00 ± 1.00"]
     (axes,) = draw_figure(study.outputs["main"], results).axes
     assert [label.get_text() for label in axes.get_xticklabels()] == ["0.0001", "0.001"]
     assert [30, 21] in [list(line.get_ydata()) for line in axes.lines]
@@ -72,13 +72,13 @@ def test_lines_differ_in_grey_and_learning_curves_show_every_run_twice(unpublish
 
 def test_questions_get_verdicts_from_students_and_welchs_intervals(unpublished):
     film, mac = (f"main model={name} lr=1e-3" for name in ("film", "mac"))
-    tests = [{"cell": film, "below": bound} for bound in (21, 19, 15)]
+    tests = [{"cell": film, "below": bound} for bound in (22, 21, 19, 18)]
     tests.append({"cell": mac, "minus": film, "above": 5})
     (answer,) = answer_questions(filled(unpublished, questions={"q": {"tests": tests}})[1])
     verdicts = [part.verdict for part in answer.parts]
-    assert verdicts == ["supported", "inconclusive", "contradicted", "contradicted"]
-    welch = stats.ttest_ind([20, 21, 22], [19, 20, 21], equal_var=False).confidence_interval()
-    assert answer.parts[3].estimate.interval == pytest.approx(welch)
+    assert verdicts == ["supported", *["inconclusive"] * 2, *["contradicted"] * 2]
+    welch = stats.ttest_ind([20, 21, 22], [19, 20, 21], equal_var=False).confidence_interval(0.9)
+    assert answer.parts[4].estimate.interval == pytest.approx(welch)
 
 
 def test_check_prints_the_answers_of_the_outputs_named_and_a_no_is_no_failure(unpublished):
@@ -90,30 +90,26 @@ def test_check_prints_the_answers_of_the_outputs_named_and_a_no_is_no_failure(un
     records = Records(filled(unpublished, outputs=outputs, questions=questions)[0], unpublished)
     text, status = check(records, [])
     words = " ".join(text.split())
-    assert "supported question 1: Is film good?" in words and "mean 20.00 [17.52, 22.48]" in words
+    assert "supported question 1: Is film good?" in words and "mean 20.00 [18.31, 21.69]" in words
     assert "contradicted question 2: Is mac good?" in words and status == 0
     text, _ = check(records, ["one"])
     assert "Is film good?" in text and "Is mac good?" not in text
 
 
-def test_a_comparison_is_mann_whitneys_share_with_a_percentile_bootstrap():
+def test_a_comparison_is_mann_whitneys_share_and_welchs_interval():
     ours, theirs = np.array([1, 4, 4, 9, 2.5]), np.array([4, 3, 12, 8, 7, 6.0])
     found = compare(ours, theirs)
     assert found["p_improvement"] == pytest.approx(stats.mannwhitneyu(theirs, ours).statistic / 30)
     assert found["difference"] == pytest.approx(ours.mean() - theirs.mean())
-    resampled = stats.bootstrap(
-        (ours, theirs), lambda a, b, axis: a.mean(axis) - b.mean(axis), method="percentile", rng=0
-    )
-    ends = found["difference_low"], found["difference_high"]
-    assert ends == pytest.approx(resampled.confidence_interval, abs=0.35)
+    welch = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    assert (found["difference_low"], found["difference_high"]) == pytest.approx(welch)
     assert np.isnan(compare(ours[:1], theirs)["difference_low"])
 
 
-def test_the_stated_false_alarm_rates_are_those_of_equal_models():
+def test_equal_models_with_five_seeds_differ_about_once_in_twenty():
     found = [compare(*pair) for pair in np.random.default_rng(0).normal(size=(2000, 2, 5))]
-    for name, column in {"bootstrap": "difference", "Welch": "welch"}.items():
-        rate = np.mean([f[f"{column}_low"] * f[f"{column}_high"] > 0 for f in found])
-        assert rate == pytest.approx(FALSE_ALARMS[name], abs=0.015)
+    rate = np.mean([f["difference_low"] * f["difference_high"] > 0 for f in found])
+    assert rate == pytest.approx(0.05, abs=0.015)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +134,7 @@ def test_compare_prints_each_pair_of_cells_or_says_what_is_wrong(unpublished, ca
     filled(unpublished)
     assert sqoop("compare", "film", "mac", "--study", "tiny.yaml") == 0
     said = capsys.readouterr().out
-    assert "-20.00 [" in said and "1.00 [1.00, 1.00]" in said and "five seeds" in said
+    assert "-20.00 [" in said and said.count(" 1.00\n") and "Welch" in said
     assert sqoop("compare", "film", "relnet", "--study", "tiny.yaml") == 1
     assert "film, mac" in capsys.readouterr().err
 

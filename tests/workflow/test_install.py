@@ -96,7 +96,7 @@ def test_the_lower_bounds_hold(newest, here):
     tests += ["analysis/test_summary.py::test_every_kind_of_output_builds_with_any_cells_or_none"]
     if not newest:
         tests += ["workflow/test_state.py", "study/test_syntax.py"]
-        tests += ["workflow/test_workflow.py::test_the_paper_reports_with_nothing_trained"]
+        tests += ["analysis/test_first_screen.py::test_the_paper_reports_with_nothing_trained"]
     paths = [ROOT / "tests" / name for name in tests]
     run(sys.executable, "-m", "pytest", "-n0", "-x", "--basetemp", here / "tmp", *paths, env=env)
     shutil.rmtree("site", ignore_errors=True)

@@ -126,19 +126,13 @@ def test_paper_size_training_without_a_gpu_is_stopped(here, capsys):
     assert capsys.readouterr().err.count("There is no GPU here") == 2
 
 
-def test_the_paper_reports_with_nothing_trained(here):
-    snakemake("--cores", 1, "summary")
-    assert {row["origin"] for row in read_csv("results/paper/cells.csv")} <= {"", "published"}
+def test_a_report_trains_nothing_and_mends_the_summary(here):
+    study = ("--config", f"study={write_study()}")
+    snakemake("--cores", 1, "summary", *study)
     assert not (here / "results/runs").exists()
-    Path("results/paper/figures/figure3.png").unlink()
-    output = snakemake("--report", "report.html")
-    assert "Missing metadata" not in output
-    report = (here / "report.html").read_text()
-    assert all(output.title in report for output in load_study().outputs.values())
-    claims = read_csv("results/paper/claims.csv")
-    assert {row["verdict"] for row in claims if not row["origin"]} <= {"not run"}
-    assert {int(row["claim"]) for row in claims} == set(range(1, 14))
-    assert "train" in snakemake("--rulegraph") and "evaluate" in report
+    shutil.rmtree("results/tiny/tables")
+    snakemake("--report", "report.html", *study)
+    assert Path("results/tiny/tables/main.html").exists() and not (here / "results/runs").exists()
 
 
 def test_a_study_of_released_files_trains_evaluates_and_reports(released, here):

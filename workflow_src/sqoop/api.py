@@ -19,6 +19,7 @@ from sqoop.study.fields import pick
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.loading import load_factory, load_study
 from sqoop.study.measures import SUFFIXES
+from sqoop.study.protocol import identity
 from sqoop.study.runs import Cell
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def load_results(
     `everything` adds replications, and the runs that stand beside a cell: published ones once your
     own are shown, and yours until then.
     """
-    runs = _runs(study, overrides, results, everything).drop(columns="record")
+    runs, named = _runs(study, overrides, results, everything)
+    runs = runs.drop(columns="record").assign(**named)
     layout = Layout(Path(results))
 
     def folder(name: str, origin: str) -> str | None:
@@ -64,22 +66,21 @@ def load_curves(
     everything: bool = False,
 ) -> DataFrame:
     """A row for each validation of the same runs, with the columns of `curves.csv`."""
-    return curves_table(_runs(study, overrides, results, everything))
+    runs, named = _runs(study, overrides, results, everything)
+    return curves_table(runs).assign(**named)
 
 
 def _runs(
     study: PathLike, overrides: Mapping[str, Any] | None, results: PathLike, everything: bool
-) -> DataFrame:
+) -> tuple[DataFrame, dict[str, str]]:
+    """The runs, and the columns that name their study."""
     layout = Layout(Path(results))
     found = Results(Records(load_study(os.fspath(study), overrides, layout), layout))
     for notice in found.records.outdated:
         log.warning("%s %s", OUTDATED_WARNING, notice)
-    if everything:
-        return found.runs
     placed, whole = found.placed, map(place, found.study.cell_rows.values())
-    return placed[placed.shown & placed.place.isin(whole)][found.runs.columns].reset_index(
-        drop=True
-    )
+    runs = found.runs if everything else placed[placed.shown & placed.place.isin(whole)]
+    return runs[found.runs.columns].reset_index(drop=True), identity(found.study)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def _judge(test: Test, results: Results) -> Part:
     for name, index in test.cells:
         output = results.study.outputs[name]
         row = output.rows[index]
-        found = results.shown(row), len(results.seeds(row)), results.did_not_fit(row)
+        found = results.shown(row), len(results.seeds(row)), results.study.margins.fit
         cells.append(Runs((row.cell.name,), ((output, row),), *found))
         titles.append(row.title)
     bounds = {"over": test.above, "under": test.below}

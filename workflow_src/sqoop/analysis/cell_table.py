@@ -5,9 +5,9 @@ from typing import Any
 from pandas import DataFrame, isna
 
 from sqoop.analysis.inference import Sample
-from sqoop.analysis.paper import KEYS, paper_numbers
+from sqoop.analysis.paper import KEYS, paper_numbers, printed_under
 from sqoop.analysis.records import PUBLISHED
-from sqoop.analysis.results import Results, origins, place, precisions
+from sqoop.analysis.results import SUCCESS, Results, has_fitted, origins, place, precisions
 from sqoop.analysis.verdicts import interval, margin, verdict
 from sqoop.study.axes import column
 from sqoop.study.grid import Output
@@ -20,45 +20,60 @@ CELL_COLUMNS = (
     *("published_mean", "published_sd", "published_n"),
     *("paper_n", "paper_n_basis", "paper_printed_in"),
     *("did_not_fit", "precision", "own_mean", "own_sd", "own_n"),
+    *("fitted", "succeeded"),
 )
 _JUDGEMENT = ["verdict", "difference_low", "difference_high"]
 
 
 def cells_table(results: Results, outputs: list[Output]) -> DataFrame:
     """A line for each measure of each row. `compared`: the paper's value is ours to match."""
+    wholes = results.study.cell_rows
+    # The cells of which some outputs take more seeds than others.
+    varying = {r.cell.name for r in results.study.rows if r.seeds != wholes[r.cell.name].seeds}
     lines = [
         {"source": output.name, **row.keys, "metric": metric, "place": place(row), "row": row}
         | {"wanted": len(results.seeds(row))}
+        | {"seeds_vary": row.cell.name in varying}
+        | {"printed_under": printed_under(output, row, metric)}
         | {"printable": results.is_judged and is_in_the_paper(row)}
         for output in outputs
         for row in output.rows
         for metric in output.metrics
     ]
     columns = [*KEYS, *axis_columns(outputs), "place", "row", "wanted", "printable"]
+    columns += ["seeds_vary", "printed_under"]
     cells = DataFrame(lines, columns=columns, dtype=object)
-    runs = results.placed.assign(diverged=results.placed.status.eq("diverged"))
+    runs = results.placed.assign(
+        diverged=results.placed.status.eq("diverged"),
+        fitted=has_fitted(results.placed, results.study.margins.fit),
+        succeeded=results.placed.test_error_pct < SUCCESS,
+    )
     shown, metrics = runs[runs.shown], list({m for output in outputs for m in output.metrics})
     places = shown.groupby("place").agg(
         origin=("origin", origins),
         runs=("run", "size"),
         diverged=("diverged", "sum"),
+        fitted=("fitted", "sum"),
+        succeeded=("succeeded", "sum"),
         seen=("seen_error_pct", "mean"),
         precision=("precision", lambda column: " and ".join(precisions(column))),
     )
     beside, is_published = runs[~runs.shown], runs.origin[~runs.shown].eq(PUBLISHED)
     printed = paper_numbers().add_prefix("paper_").reset_index().assign(printable=True)
+    printed = printed.astype({"printable": object}).rename(columns={"source": "printed_under"})
     cells = (
         cells.join(places, on="place")
         .join(_pooled(shown, metrics), on=["place", "metric"])
         .join(_pooled(beside[is_published], metrics).add_prefix("published_"), ["place", "metric"])
         .join(_pooled(beside[~is_published], metrics).add_prefix("own_"), ["place", "metric"])
-        .merge(printed.astype({"printable": object}), "left", on=[*KEYS, "printable"])
+        .merge(printed, "left", on=["printed_under", *KEYS[1:], "printable"])
         .astype({"origin": object, "precision": object})
         .fillna({"origin": "", "precision": "", "n": 0, "runs": 0, "diverged": 0})
     )
-    cells["did_not_fit"] = cells.seen >= results.study.margins.fit
+    cells["did_not_fit"] = 2 * cells.fitted < cells.runs
     cells["is_mixed"] = cells.precision.str.contains(" and ").astype(bool)
-    cells["compared"] = cells.paper_mean.notna() & results.judges_numbers
+    is_its_own = cells.paper_mean.notna() & cells.printed_under.eq(cells.source)
+    cells["compared"] = is_its_own & results.judges_numbers
     judged = [_judge(line, results) for line in cells.itertuples()]
     return cells.join(DataFrame(judged, columns=_JUDGEMENT))
 

@@ -1,41 +1,31 @@
-"""One model against another, as rliable compares algorithms (Agarwal et al. 2021)."""
+"""One model against another: the difference of their errors, and how often one run wins."""
 
 from collections.abc import Iterable
 
 import numpy as np
 from pandas import DataFrame
 
-from sqoop.analysis.inference import LEVEL, Sample, weighted_sum
+from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.results import Results
 from sqoop.storage import Array
 from sqoop.study.catalogue import BENCHMARK, PAPERS_MODELS
 from sqoop.study.grid import Row
 
-RESAMPLES = 2000
-# How often the 95% interval of the difference leaves out zero, when two models have the same
-# normal errors and five seeds each. A test simulates it.
-FALSE_ALARMS = {"bootstrap": 0.12, "Welch": 0.04}
-_STATISTICS = [
-    *("difference", "difference_low", "difference_high", "welch_low", "welch_high"),
-    *("p_improvement", "p_improvement_low", "p_improvement_high"),
-]
-
-
-def _statistics(ours: Array, theirs: Array) -> Array:
-    """Over the last axis: the difference of the means, and the chance that our run errs less."""
-    gaps = ours[..., :, None] - theirs[..., None, :]
-    return np.stack([gaps.mean((-2, -1)), ((gaps < 0) + (gaps == 0) / 2).mean((-2, -1))])
+_STATISTICS = ["difference", "difference_low", "difference_high", "p_improvement"]
 
 
 def compare(ours: Array, theirs: Array) -> dict[str, float]:
-    """With percentile intervals from resampling each model's runs. A single run gives none."""
-    (difference, chance), ends = _statistics(ours, theirs), np.full((3, 2), np.nan)
-    if (a := Sample.of(ours)) and (b := Sample.of(theirs)) and min(a.n, b.n) > 1:
-        rng = np.random.RandomState(0)  # equal records, equal pages
-        resampled = _statistics(*(rng.choice(x, (RESAMPLES, len(x))) for x in (ours, theirs)))
-        ends[:2] = np.quantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1).T
-        ends[2] = weighted_sum([(1, a), (-1, b)]).interval
-    return dict(zip(_STATISTICS, [difference, *ends[0], *ends[2], chance, *ends[1]], strict=True))
+    """The difference of the mean errors with Welch's 95% interval, which needs two runs of each.
+
+    `p_improvement` is the chance that a run of ours errs less than one of theirs (Agarwal et al.
+    2021). A tie counts half.
+    """
+    a, b, gaps = Sample.of(ours), Sample.of(theirs), ours[:, None] - theirs
+    assert a and b
+    found = weighted_sum([(1, a), (-1, b)])
+    chance = ((gaps < 0) + (gaps == 0) / 2).mean()
+    ends = found.interval or (np.nan, np.nan)
+    return dict(zip(_STATISTICS, [found.value, *ends, chance], strict=True))
 
 
 def _plain_rows(results: Results) -> list[Row]:

@@ -1,4 +1,8 @@
-"""The kinds of test that a claim is made of, each with its verdict."""
+"""The kinds of test that a claim or a question is made of, each with its verdict.
+
+A test asks the same evidence of both sides: it is supported if its 90% interval lies wholly on the
+claim's side, and contradicted if it lies wholly on the other.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,11 +13,13 @@ from pandas import DataFrame
 
 from sqoop.analysis import inference
 from sqoop.analysis.inference import Estimate, Sample
-from sqoop.analysis.results import Results, origins
-from sqoop.study.grid import Output, Row
+from sqoop.analysis.results import Results, has_fitted, mostly_unfitted, origins
+from sqoop.study.grid import Margins, Output, Row
+from sqoop.study.measures import ceiling, needs_a_fit
 from sqoop.study.protocol import is_in_the_paper
 
 ERROR = "test_error_pct"
+LEVEL = 0.90  # of the interval that decides a test, which is 5% one-sided for each side
 SIGNIFICANCE = 0.05
 # How many runs the paper's protocol gives a cell, where that is not five.
 _SEEDS = {("mac", 1): 15} | dict.fromkeys(
@@ -23,13 +29,17 @@ _SEEDS = {("mac", 1): 15} | dict.fromkeys(
 
 @dataclass(frozen=True, eq=False)
 class Runs:
-    """What a study has of one of the paper's cells."""
+    """What a study has of one cell that a test names."""
 
     key: tuple[str, ...]  # model, rhs, p0 and variant
     places: tuple[tuple[Output, Row], ...]  # the rows that have it
     runs: DataFrame
     wanted: int
-    misfit: bool = False
+    fit: float = Margins.fit  # a run has fitted if it errs less than this on seen pairs
+
+    @property
+    def misfit(self) -> bool:
+        return mostly_unfitted(self.runs, self.fit)
 
     def place(self, metric: str = ERROR) -> tuple[Output, Row] | None:
         """The row with most of its seeds and, among those, one that shows `metric`."""
@@ -45,7 +55,7 @@ class Runs:
 
 
 class Cells:
-    """Finds a cell's runs, over all the outputs that share it."""
+    """Finds the runs of one of the paper's cells, over all the outputs that share it."""
 
     def __init__(self, results: Results) -> None:
         self._results = results
@@ -65,8 +75,7 @@ class Cells:
             return Runs(key, (), results.runs[:0], least)
         places = tuple(self._places[key])
         whole = results.study.cell_rows[places[0][1].cell.name]
-        wanted = max(least, len(results.seeds(whole)))
-        return Runs(key, places, results.shown(whole), wanted, results.did_not_fit(whole))
+        return Runs(key, places, results.shown(whole), max(least, len(results.seeds(whole))))
 
 
 @dataclass(frozen=True)
@@ -78,8 +87,12 @@ class Range:
     def __contains__(self, value: float) -> bool:
         return self.low <= value <= self.high if self.closed else self.low < value < self.high
 
+    def holds(self, estimate: Estimate) -> bool:
+        """Whether the estimate's interval lies wholly inside the range."""
+        return estimate.interval is not None and all(end in self for end in estimate.interval)
+
     def misses(self, estimate: Estimate) -> bool:
-        """Whether the estimate's interval lies wholly on the wrong side."""
+        """Whether the estimate's interval lies wholly outside the range."""
         if estimate.interval is None:
             return False
         low, high = estimate.interval
@@ -88,27 +101,38 @@ class Range:
 
 @dataclass(frozen=True)
 class Part:
+    """One test, with what was observed."""
+
     test: str
     cells: tuple[Runs, ...]
     observed: str = ""
     estimate: Estimate | None = None
     holds: bool = False
     refuted: bool = False
-    metric: str = ERROR  # what a reader must see of its cells
+    metric: str = ERROR  # the measure that the page shows for its cells
+    needs_fit: bool = True  # whether it says nothing on a cell in which most runs have not fitted
+    other_obstacle: str = ""  # a further reason for which its cells cannot test it
+
+    @property
+    def obstacle(self) -> str:
+        """Why its cells cannot test it. Empty if they can."""
+        if self.needs_fit and self.did_not_fit:
+            return "most runs did not fit their seen pairs"
+        return self.other_obstacle
 
     @property
     def verdict(self) -> str:
         if not any(len(cell.runs) for cell in self.cells):
             return "not run"
-        if self.refuted and not self.holds:
+        if self.refuted and not self.holds and not self.obstacle:
             return "contradicted"
         if any(len(cell.runs) < cell.wanted for cell in self.cells):
             return "partial"
-        return "supported" if self.holds else "inconclusive"
+        return "not tested" if self.obstacle else "supported" if self.holds else "inconclusive"
 
     @property
     def runs(self) -> tuple[int, int]:
-        """How many there are, and how many there should be."""
+        """How many runs there are, and how many there should be."""
         return sum(len(c.runs) for c in self.cells), sum(c.wanted for c in self.cells)
 
     @property
@@ -117,7 +141,7 @@ class Part:
 
     @property
     def did_not_fit(self) -> int:
-        """How many of its cells."""
+        """The number of its cells in which most runs have not fitted."""
         return sum(cell.misfit for cell in self.cells)
 
     @property
@@ -135,7 +159,7 @@ def _in_range(
 ) -> Part:
     if estimate is None:
         return Part(test, tuple(cells))
-    holds, refuted = estimate.value in allowed, allowed.misses(estimate)
+    holds, refuted = allowed.holds(estimate), allowed.misses(estimate)
     return Part(test, tuple(cells), f"{name} {_spell(estimate)}", estimate, holds, refuted)
 
 
@@ -145,10 +169,16 @@ def _sample(cell: Runs, metric: str = ERROR) -> Sample | None:
     return Sample.of(found) if len(found) == len(cell.runs) else None
 
 
+def _on(metric: str, part: Part) -> Part:
+    return replace(part, metric=metric, needs_fit=needs_a_fit(metric))
+
+
 def mean(test: str, cell: Runs, allowed: Range, metric: str = ERROR) -> Part:
     sample = _sample(cell, metric)
-    estimate = inference.weighted_sum([(1, sample)]) if sample else None
-    return replace(_in_range(test, [cell], "mean", estimate, allowed), metric=metric)
+    if sample is None:
+        return _on(metric, Part(test, (cell,)))
+    estimate = inference.weighted_sum([(1, sample)], LEVEL).within(0, ceiling(metric))
+    return _on(metric, _in_range(test, [cell], "mean", estimate, allowed))
 
 
 def difference(
@@ -157,37 +187,54 @@ def difference(
     """The average of some cells minus that of others."""
     sides = [(sign / len(s), cell) for sign, s in ((1, first), (-1, second)) for cell in s]
     terms = [(weight, sample) for weight, cell in sides if (sample := _sample(cell, metric))]
-    estimate = inference.weighted_sum(terms) if len(terms) == len(sides) else None
-    return replace(
-        _in_range(test, [*first, *second], "difference", estimate, allowed), metric=metric
-    )
+    estimate = inference.weighted_sum(terms, LEVEL) if len(terms) == len(sides) else None
+    return _on(metric, _in_range(test, [*first, *second], "difference", estimate, allowed))
 
 
 def over_the_best(test: str, cell: Runs, other: Runs, count: int) -> Part:
-    """One cell's error exceeds the mean of another's best runs."""
+    """One cell's mean error exceeds the mean of another's best runs.
+
+    Runs that were picked for being best are no sample, so their mean counts as a fixed number.
+    """
     ours, best = _sample(cell), Sample.of(sorted(other.values())[:count])
-    estimate = inference.weighted_sum([(1, ours), (-1, best)]) if ours and best else None
-    return _in_range(test, [cell, other], "difference", estimate, Range(low=0))
+    if not (ours and best):
+        return Part(test, (cell, other))
+    part = mean(test, cell, Range(low=best.mean))
+    observed = f"{part.observed}, against {best.mean:.2f}"
+    # Until all the other cell's seeds are in, its best runs are not known.
+    refuted = part.refuted and len(other.runs) >= other.wanted
+    return replace(part, cells=(cell, other), observed=observed, refuted=refuted)
 
 
 def either(test: str, options: dict[str, Part]) -> Part:
+    """At least one of the `options` holds. One that cannot be tested neither holds nor fails."""
     parts = options.values()
     return Part(
         test,
         tuple({cell.key: cell for part in parts for cell in part.cells}.values()),
         "; ".join(f"{name}: {part.observed}" for name, part in options.items() if part.observed),
-        holds=any(part.holds for part in parts),
-        refuted=all(part.refuted for part in parts),
+        holds=any(part.holds and not part.obstacle for part in parts),
+        refuted=all(part.refuted and not part.obstacle for part in parts),
+        needs_fit=all(part.obstacle for part in parts),
     )
 
 
 def some_run(test: str, cell: Runs, allowed: Range) -> Part:
-    """The worst run's error. The paper gives no count, so a prediction interval can refute it."""
+    """A run that has fitted has its error in `allowed`.
+
+    The paper gives no count, so only the 95% prediction interval of one run can rule this out.
+    """
     sample = _sample(cell)
     if sample is None:
         return Part(test, (cell,))
-    estimate = replace(inference.one_more_run(sample), value=max(cell.values()))
-    return _in_range(test, [cell], "worst run", estimate, allowed)
+    fitted = cell.runs[ERROR][has_fitted(cell.runs, cell.fit)]
+    prediction = inference.one_more_run(sample).within(0, 100)
+    observed = f"worst fitted run {fitted.max():.2f}" if len(fitted) else "no run has fitted"
+    if prediction.interval:
+        observed += "; a further run: [{:.2f}, {:.2f}] at 95%".format(*prediction.interval)
+    estimate = replace(prediction, value=fitted.max())
+    holds = any(error in allowed for error in fitted)
+    return Part(test, (cell,), observed, estimate, holds, allowed.misses(prediction))
 
 
 def count(
@@ -209,16 +256,12 @@ def count(
 
 def agreement(test: str, cell: Runs, allowed: Range) -> Part:
     answers = [record.predictions for record in cell.runs.record]
-    estimate = inference.fleiss_kappa(np.stack(answers)) if answers else None
+    estimate = inference.fleiss_kappa(np.stack(answers), LEVEL) if answers else None
     return _in_range(test, [cell], "kappa", estimate, allowed)
 
 
 def falls_with_kappa(test: str, cell: Runs) -> Part:
     kappas = cell.values("kappa")
-    found = inference.spearman(kappas, cell.values()) if len(kappas) == len(cell.runs) else None
-    if found is None:
-        return Part(test, (cell,))
-    part, p = _in_range(test, [cell], "rho", found[0], Range(high=0)), found[1]
-    return replace(
-        part, observed=f"{part.observed}, p = {p:.2g}", holds=p < SIGNIFICANCE, metric="kappa"
-    )
+    is_whole = len(kappas) == len(cell.runs)
+    rho = inference.spearman(kappas, cell.values(), LEVEL) if is_whole else None
+    return _on("kappa", _in_range(test, [cell], "rho", rho, Range(high=0)))

@@ -35,6 +35,11 @@ class Estimate:
     value: float
     interval: Interval | None  # None with too few runs
 
+    def within(self, least: float, most: float) -> "Estimate":
+        """With its interval cut to the values that the quantity can take."""
+        ends = self.interval and (max(least, self.interval[0]), min(most, self.interval[1]))
+        return Estimate(self.value, ends)
+
 
 def _around(value: float, error: float, freedom: float, level: float = LEVEL) -> Estimate:
     from scipy.special import stdtrit
@@ -73,20 +78,19 @@ def fisher_p(ours: tuple[int, int], theirs: tuple[int, int]) -> float:
     return float(fisher_exact([[count, n - count] for count, n in (ours, theirs)]).pvalue)
 
 
-def spearman(x: Sequence[float], y: Sequence[float]) -> tuple[Estimate, float] | None:
-    """Rho with Bonett and Wright's interval, and the one-sided p of its being negative."""
+def spearman(x: Sequence[float], y: Sequence[float], level: float = LEVEL) -> Estimate | None:
+    """Rho with Bonett and Wright's interval."""
     if len(x) < 4 or len(set(x)) == 1 or len(set(y)) == 1:
         return None
     from scipy.stats import norm, spearmanr
 
-    result = spearmanr(x, y, alternative="less")
-    rho = float(result.statistic)
+    rho = float(spearmanr(x, y).statistic)
     z = math.atanh(min(max(rho, -1 + 1e-12), 1 - 1e-12))
-    reach = norm.ppf((1 + LEVEL) / 2) * ((1 + rho**2 / 2) / (len(x) - 3)) ** 0.5
-    return Estimate(rho, (math.tanh(z - reach), math.tanh(z + reach))), float(result.pvalue)
+    reach = norm.ppf((1 + level) / 2) * ((1 + rho**2 / 2) / (len(x) - 3)) ** 0.5
+    return Estimate(rho, (math.tanh(z - reach), math.tanh(z + reach)))
 
 
-def fleiss_kappa(answers: Array) -> Estimate | None:
+def fleiss_kappa(answers: Array, level: float = LEVEL) -> Estimate | None:
     """Agreement in [rater, item] answers. None with one rater, or if all answers are the same.
 
     The interval is a jackknife over raters: test examples are many, and it is runs that are few.
@@ -97,7 +101,8 @@ def fleiss_kappa(answers: Array) -> Estimate | None:
     without = [k for i in range(raters) if (k := _fleiss(np.delete(answers, i, 0))) is not None]
     if len(without) < raters:
         return Estimate(kappa, None)
-    return _around(kappa, ((raters - 1) * statistics.pvariance(without)) ** 0.5, raters - 1)
+    error = ((raters - 1) * statistics.pvariance(without)) ** 0.5
+    return _around(kappa, error, raters - 1, level)
 
 
 def _fleiss(answers: Array) -> float | None:

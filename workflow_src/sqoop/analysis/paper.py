@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pandas import DataFrame, read_csv
 
-from sqoop.study.grid import Row
+from sqoop.study.grid import Output, Row
 
 CITATION = (
     "Bahdanau, Murty, Noukhovitch, Nguyen, de Vries and Courville, “Systematic Generalization: "
@@ -31,6 +31,17 @@ def paper_numbers() -> DataFrame:
     """`n_basis` is exact (given with the table), text (from the prose) or at_least."""
     file, types = Path(__file__).with_name("paper_numbers.csv"), dict.fromkeys(KEYS, object)
     return read_csv(file, dtype=types, keep_default_na=False).set_index(list(KEYS))
+
+
+def printed_under(output: Output, row: Row, metric: str) -> str:
+    """The paper's table or figure whose value stands beside a row.
+
+    The paper prints no numbers for most of Figure 3, so that takes those of the same cell from
+    Table 2. They are shown there, and judged only in Table 2.
+    """
+    key = (*(row.keys[name] for name in KEYS[1:5]), metric)
+    borrows = output.kind == "error-by-split" and (output.name, *key) not in paper_numbers().index
+    return "table2" if borrows else output.name
 
 
 def printed_values(row: Row, metric: str) -> list[float]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
 from sqoop.analysis.records import PUBLISHED, Records
 from sqoop.analysis.run_table import runs_table
@@ -13,8 +13,10 @@ from sqoop.study.runs import Run
 
 MISFIT = "\N{DAGGER}"
 MISFIT_NOTE = (
-    f"{MISFIT} did not fit its seen pairs, so its held-out error says nothing about generalisation."
+    f"{MISFIT} Most runs did not fit their seen pairs, so the held-out error says nothing about "
+    "generalisation."
 )
+SUCCESS = 1  # a run succeeds, and a cell solves its split, under this held-out error in percent
 
 MIXED = "\N{DOUBLE DAGGER}"
 MIXED_NOTE = f"{MIXED} pools runs that were trained in bf16 with runs that were trained in fp32."
@@ -84,7 +86,16 @@ class Results:
         return len(precisions(self.shown(row).precision)) > 1
 
     def did_not_fit(self, row: Row) -> bool:
-        return bool(self.shown(row).seen_error_pct.mean() >= self.study.margins.fit)
+        return mostly_unfitted(self.shown(row), self.study.margins.fit)
+
+
+def has_fitted(runs: DataFrame, fit: float) -> Series:
+    """For each run, whether its reported weights err less than `fit` percent on seen pairs."""
+    return runs.seen_error_pct < fit
+
+
+def mostly_unfitted(runs: DataFrame, fit: float) -> bool:
+    return bool(2 * has_fitted(runs, fit).sum() < len(runs))
 
 
 def place(row: Row) -> str:

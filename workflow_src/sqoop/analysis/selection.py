@@ -1,9 +1,12 @@
 """How much lower the test error is when the weights are chosen on held-out pairs."""
 
-from pandas import DataFrame
+from collections.abc import Iterable
+
+from pandas import DataFrame, Series
 
 from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.results import Results, origins, place
+from sqoop.study.grid import Row
 from sqoop.study.measures import SUFFIXES
 
 ERRORS = {selection: f"test_error_pct{suffix}" for selection, suffix in SUFFIXES.items()}
@@ -38,3 +41,18 @@ def by_model(results: Results) -> DataFrame:
             splits = [rows[p].keys["rhs"] for p in group.place if results.did_not_fit(rows[p])]
             lines.append([label, ", ".join(dict.fromkeys(splits)), *_pooled(group)])
     return DataFrame(lines, columns=["label", "misfits", *_POOLED])
+
+
+def late_selection(results: Results, rows: Iterable[Row]) -> tuple[Row, float, float] | None:
+    """The row that `select_from` changes most, with its mean error on `val` and the paper's rule's.
+
+    The paper takes the best validation of the whole run. None if no row would gain a point by that.
+    """
+    found = []
+    for row in rows:
+        runs = results.shown(row)
+        if row.cell.training.select_from and len(runs):
+            lowest = [Series(record.curves["val_error_pct"]).min() for record in runs.record]
+            found.append((row, runs.val_error_pct.mean(), Series(lowest).mean()))
+    changed = [entry for entry in found if entry[1] - entry[2] >= 1]
+    return max(changed, key=lambda entry: entry[1] - entry[2], default=None)

@@ -8,7 +8,7 @@ from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, OUTDATED_WARNING, Records
-from sqoop.analysis.results import MISFIT, MISFIT_NOTE, Results
+from sqoop.analysis.results import MISFIT_NOTE, Results
 from sqoop.exhibits.formats import table, to_text
 from sqoop.exhibits.tables import result_line
 from sqoop.study.fields import pick
@@ -26,6 +26,7 @@ def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
     records.check()
     results = Results(records)
     values = cells_table(results, outputs).dropna(subset="paper_mean")
+    values = values[values.printed_under == values.source]
     claims, answers = judge_claims(results), answer_questions(results)
     if names:
         claims, answers = _within(outputs, claims), _within(outputs, answers)
@@ -51,7 +52,7 @@ def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
                 for v in values.itertuples()
             )
         ),
-        MISFIT_NOTE * any([*(c.did_not_fit for c in claims + answers), *values.did_not_fit]),
+        MISFIT_NOTE * any(values.did_not_fit),
         "\n".join(f"Incomplete: {name} has {runs}." for name, runs in missing.items()),
         "\n".join(filter(None, tallies)),
     ]
@@ -84,12 +85,10 @@ def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> st
     lines = []
     for claim in claims:
         verdict = claim.worded(claim.verdict).ljust(len(claim.worded("inconclusive ")))
-        lines.append(
-            f"{verdict} {noun} {claim.number}: {claim.statement}{MISFIT * claim.did_not_fit}"
-        )
+        lines.append(f"{verdict} {noun} {claim.number}: {claim.statement}")
         lines += [
             f"{'':13}   {claim.worded(part.verdict)}: {part.test}. Observed: {part.observed}"
-            + f" {MISFIT}" * bool(part.did_not_fit)
+            + f", but {part.obstacle}" * bool(part.obstacle)
             for part in claim.parts
             if part.observed and (every_test or part.verdict != "supported")
         ]

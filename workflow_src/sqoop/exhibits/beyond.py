@@ -7,12 +7,12 @@ from typing import Any
 from pandas import DataFrame, isna
 
 from sqoop.analysis.cell_table import axis_columns
-from sqoop.analysis.comparison import FALSE_ALARMS, comparisons, usual_pairs
+from sqoop.analysis.comparison import comparisons, usual_pairs
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, Results
 from sqoop.analysis.selection import ERRORS, SELECTION_COLUMNS, by_cell, by_model
 from sqoop.analysis.shortcut_table import shortcuts_table
 from sqoop.data.shortcuts import SHORTCUTS
-from sqoop.exhibits.formats import bracketed, table, to_csv
+from sqoop.exhibits.formats import bracketed, study_csv, table
 
 _SELECTIONS = {"val": "Best on held-out", "val_seen": "Best on seen", "last": "Last"}
 
@@ -45,7 +45,7 @@ def shortcuts(results: Results) -> Finding:
         "For the distractors modes that the study does not use, rules are fitted on 50,000 "
         "examples at most.",
         wide.drop(columns=["dataset"] * one_a_split).rename_axis(columns=None),
-        to_csv(found),
+        study_csv(results.study, found),
     )
 
 
@@ -58,7 +58,7 @@ def selections(results: Results) -> Finding:
         "weights, of the weights best on seen pairs, and of the last ones, over all of a model's "
         "runs except its variants. Flattery is the second minus the first, with its 95% interval.",
         table({"Model": m.label} | _errors(m, m.misfits) for m in by_model(results).itertuples()),
-        to_csv(cells, [*SELECTION_COLUMNS, *axes]),
+        study_csv(results.study, cells, [*SELECTION_COLUMNS, *axes]),
         table(
             {"Cell": cell.row.title} | _errors(cell, cell.rhs * cell.did_not_fit)
             for cell in cells[cells.n > 0].itertuples()
@@ -80,29 +80,24 @@ def models_compared(results: Results, pairs: Iterable[tuple[str, str]] | None = 
     return Finding(
         "Model against model",
         "The difference of the mean held-out errors, in points, and the probability that a run of "
-        "the model errs less than a run of the other. Their 95% intervals come from resampling "
-        "runs, as in rliable. With five seeds each, such an interval of the difference leaves out "
-        "zero for {bootstrap:.0%} of pairs of equal models, and Welch's for {Welch:.0%}. Trust "
-        "Welch's when they disagree, and expect some false alarms among many rows. ".format(
-            **FALSE_ALARMS
-        )
-        + MISFIT_NOTE.replace(" did", " a cell did") * bool(found.did_not_fit.any()),
+        "the model errs less than a run of the other. Brackets hold Welch's 95% interval, "
+        "which leaves out zero for about one pair of equal models in twenty. "
+        + MISFIT_NOTE
+        * bool(found.did_not_fit.any()),
         table(map(_comparison, found.itertuples())),
-        to_csv(found),
+        study_csv(results.study, found),
     )
 
 
 def _comparison(pair: Any) -> dict[str, str]:
     difference = bracketed(pair.difference_low, pair.difference_high)
-    chance = bracketed(pair.p_improvement_low, pair.p_improvement_high).replace("+", "")
     return {
         "Model": pair.model,
         "Against": pair.against,
         "rhs": f"{pair.rhs}{MISFIT * pair.did_not_fit}",
         "Runs": f"{pair.n}, {pair.n_against}",
         "Difference": f"{pair.difference:+.2f} {difference}".strip(),
-        "Welch's interval": bracketed(pair.welch_low, pair.welch_high),
-        "P(improvement)": f"{pair.p_improvement:.2f} {chance}".strip(),
+        "P(improvement)": f"{pair.p_improvement:.2f}",
     }
 
 

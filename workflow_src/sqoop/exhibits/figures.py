@@ -2,7 +2,9 @@
 
 import io
 import logging
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 import matplotlib.style
 from matplotlib import font_manager
@@ -13,13 +15,12 @@ from sqoop.analysis.results import Results
 from sqoop.exhibits import diagrams, plots, splits, style
 from sqoop.exhibits.study_folder import FIGURE_FORMATS, StudyFolder
 from sqoop.storage import write_atomically
-from sqoop.study.grid import Output
+from sqoop.study.grid import BY_AXIS_KINDS, Output
 
 log = logging.getLogger(__name__)
 
-_DRAW = {
-    "error-by-split": splits.by_axis,
-    "by-axis": splits.by_axis,
+_DRAW: dict[str, Callable[[Figure, Output, Results], None]] = {
+    **dict.fromkeys(BY_AXIS_KINDS, splits.by_axis),
     "learning-curves": plots.learning_curves,
     "p-tree-curves": plots.p_tree_curves,
     "kappa-scatter": plots.kappa_scatter,
@@ -27,19 +28,42 @@ _DRAW = {
     "layouts": diagrams.layouts,
     "examples": diagrams.examples,
 }
+_PAGE_WIDTH, _PAGE_TYPE = 10.0, 8.5  # of a figure on the page, in inches and points
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # equal records, equal files
 
 
 def draw_figure(output: Output, results: Results) -> Figure:
     figure = Figure((output.width, 2), layout="constrained")
     _DRAW[output.kind](figure, output, results)
+    style.typeset_maths(figure)
     return figure
 
 
+def draw_for_the_page(output: Output, results: Results) -> Figure:
+    """A figure of a kind in `BY_AXIS_KINDS` at the page's width, with names on its lines."""
+    figure = Figure((_PAGE_WIDTH, 2), layout="constrained")
+    splits.by_axis(figure, replace(output, width=_PAGE_WIDTH), results, labelled=True)
+    style.typeset_maths(figure)
+    return figure
+
+
+def page_svg(output: Output, results: Results) -> bytes:
+    sizes = dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), _PAGE_TYPE)
+    with _styled(output, sizes):
+        content = io.BytesIO()
+        draw_for_the_page(output, results).savefig(content, format="svg", metadata=_UNDATED["svg"])
+    return content.getvalue()
+
+
+def _styled(output: Output, changes: dict[str, float]) -> AbstractContextManager[None]:
+    """Our settings on top of matplotlib's defaults, so that no matplotlibrc has an effect."""
+    fonts = _fonts_for("".join([output.x_label, *(row.title for row in output.rows)]))
+    settings = style.SETTINGS | {"font.family": ["sans-serif", *fonts]} | changes
+    return matplotlib.style.context(["default", settings])
+
+
 def write_figure(output: Output, results: Results, folder: StudyFolder) -> None:
-    fonts = _fonts_for("".join(row.title for row in output.rows))
-    settings = style.SETTINGS | {"font.family": ["sans-serif", *fonts]}
-    with matplotlib.style.context(["default", settings]):  # so that no matplotlibrc counts
+    with _styled(output, {}):
         figure = draw_figure(output, results)
         for suffix in FIGURE_FORMATS:
             content = io.BytesIO()

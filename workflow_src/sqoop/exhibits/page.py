@@ -1,11 +1,11 @@
-"""The summary page: claims, then tables and figures, what the paper did not show, provenance."""
+"""The summary page: findings, claims, tables and figures, further analyses and provenance."""
 
 import base64
 import gzip
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pandas import DataFrame
 
@@ -20,16 +20,18 @@ from sqoop.exhibits import tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
 from sqoop.exhibits.formats import TEMPLATES, table
+from sqoop.exhibits.key_findings import answer, key_findings
+from sqoop.exhibits.miniature import Miniature
 from sqoop.exhibits.missing import missing
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.tables import Section
-from sqoop.study.grid import Output, Row
+from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
 from sqoop.study.protocol import NONE, deviations, notice
 from sqoop.study.selectors import rerun_command
 
 # Snakemake's report shows a page through a base64 data URL, which Chromium leaves blank over 2 MiB.
 EMBEDDED_BYTES = 1_500_000
-_FEW_CELLS = 6  # up to this many results are the page's headline
+_FEW_CELLS = 12  # an unfinished study lists its cells at the top while it has at most this many
 _FORMATS = {
     "svg": ("SVG", "image/svg+xml"),
     "pdf": ("PDF", "application/pdf"),
@@ -49,9 +51,27 @@ class Link(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "Link":
         label, kind = _FORMATS[path.suffix[1:]]
-        return cls(
-            path.name, label, f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
-        )
+        return cls(path.name, label, _data_url(kind, path.read_bytes()))
+
+
+class Picture(NamedTuple):
+    """The addresses of a figure as it is printed, and as it is drawn for the page's whole width."""
+
+    column: str
+    wide: str
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _wide(section: Section) -> str:
+    """The address of the figure at the page's width. Empty if it has only its printed form."""
+    if section.output.kind not in BY_AXIS_KINDS or not section.cells.runs.any():
+        return ""
+    from sqoop.exhibits.figures import page_svg  # matplotlib is slow to import
+
+    return _data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
 
 
 def render_pages(
@@ -70,6 +90,8 @@ def render_pages(
         if part.output:
             files = (file for file in folder.files(part) if file.suffix != ".html")
             downloads[part.output.name] += map(Link.of, files)
+    figures = {s.output.name: Picture(downloads[s.output.name][0].url, _wide(s)) for s in sections}
+    miniature = Miniature.beside(results, claims)
     render = partial(
         TEMPLATES.get_template("index.html").render,
         study=study,
@@ -78,11 +100,15 @@ def render_pages(
         deviations=deviations(study) if study.protocol != NONE else [],
         departures=table(departures(results)),
         counts=Counter(results.runs.origin[~results.runs.replication]),
-        headline=_headline(sections),
+        key_findings=key_findings(results, claims),
+        answer=answer,
+        so_far=_so_far(results),
+        lead=None if questions else _lead(sections, figures),
+        miniature=miniature,
+        miniature_figure=miniature and Picture("", _wide(miniature.figure3)),
         missing=partial(missing, results),
         claims=claims,
         questions=questions,
-        claim_verdicts=Counter(claim.verdict for claim in claims),
         verdicts=Counter(cells.verdict[cells.compared]),
         outdated=records.outdated,
         outdated_warning=OUTDATED_WARNING,
@@ -93,7 +119,7 @@ def render_pages(
         linear_g=any(cell.model.options.get("g") == "linear" for cell in study.cells.values()),
         copies=records.copies,
         sections=sections,
-        figures={name: links[0].url for name, links in downloads.items()},
+        figures=figures,
         finding_downloads={
             n: [Link.of(folder.finding(n, s)) for s in ("csv", "tex")] for n in findings
         },
@@ -126,12 +152,24 @@ def _packed(page: str) -> str:
     return base64.b64encode(gzip.compress(page.encode(), mtime=0)).decode()
 
 
-def _headline(sections: list[Section]) -> list[tuple[Section, Any]]:
-    found: dict[str, tuple[Section, Any]] = {}
-    for section in sections:
-        for line in section.cells.query("metric == 'test_error_pct' and runs > 0").itertuples():
-            found.setdefault(line.row.cell.name, (section, line))
-    return list(found.values()) if len(found) <= _FEW_CELLS else []
+def _lead(sections: list[Section], figures: dict[str, Picture]) -> Section | None:
+    """The first wide figure, if at least half of its cells have runs."""
+    first = next((section for section in sections if figures[section.output.name].wide), None)
+    return first if first and (first.cells.runs > 0).mean() >= 0.5 else None
+
+
+def _so_far(results: Results) -> list[tuple[Output, Row, DataFrame]]:
+    """The cells that have runs, each with an output that shows it, while there are only a few."""
+    study = results.study
+    found: dict[str, tuple[Output, Row, DataFrame]] = {}
+    for output in study.outputs.values():
+        for row in output.rows:
+            if row.seeds == study.cell_rows[row.cell.name].seeds and len(
+                runs := results.shown(row)
+            ):
+                found.setdefault(row.cell.name, (output, row, runs))
+    is_unfinished = not study.runs.keys() <= set(results.runs.run)
+    return list(found.values()) if is_unfinished and len(found) <= _FEW_CELLS else []
 
 
 def anchor(output: Output, row: Row) -> str:

@@ -10,6 +10,8 @@ from sqoop.exhibits.formats import spread, table
 from sqoop.study.grid import Output
 from sqoop.study.measures import MEASURES
 
+COUNTS = "fitted / succeeded"
+
 
 def pivot(cells: DataFrame, output: Output) -> DataFrame:
     """Each value is the number of a line of `cells`, or NaN. The index names the rows."""
@@ -21,11 +23,10 @@ def pivot(cells: DataFrame, output: Output) -> DataFrame:
         model=[row.cell.model.label for row in cells.row], metric=cells.metric.map(MEASURES)
     )
     short = {key: key.rpartition(".")[2] for key in (*keys, across)}
-    heads = (
-        named[across]
-        if across in ("model", "variant", "metric")
-        else f"{short[across]} " + named[across]
-    )
+    short |= {output.x: output.x_label} if output.x_label else {}
+    heads = named[across]
+    if across not in ("model", "variant", "metric"):
+        heads = (f"{short[across]} " + heads).where(heads != "", f"no {short[across]}")
     labels = named[[key for key in keys if key != across]]
     if output.down:  # each value in the order in which it was listed
         labels = labels.sort_values(
@@ -47,17 +48,29 @@ def row_labels(wide: DataFrame) -> DataFrame:
 
 
 def ours(line: Any) -> str:
-    text = spread(sample(line), 0 < line.runs < line.wanted) or ("n/a" if line.runs else "not run")
+    """The line's mean and sd, with its number of runs if some are missing."""
+    gives_n = line.runs < line.wanted
+    text = spread(sample(line), gives_n) or ("n/a" if line.runs else "not run")
     diverged = f", {line.diverged:.0f} diverged" * bool(line.diverged)
     return text + MISFIT * line.did_not_fit + MIXED * line.is_mixed + diverged
 
 
-def as_text(wide: DataFrame, cells: DataFrame) -> DataFrame:
-    """The user's unfinished cells and the paper's values each stand in a row below ours."""
+def counts(line: Any, output: Output) -> str:
+    """How many runs fitted / succeeded. Of a cell's measures, only the main one carries them."""
+    main = "test_error_pct" if "test_error_pct" in output.metrics else output.metrics[0]
+    if not line.runs or line.metric != main:
+        return ""
+    return f"{line.fitted:.0f} / {line.succeeded:.0f}" + f" of {line.runs:.0f}" * line.seeds_vary
+
+
+def as_text(wide: DataFrame, cells: DataFrame, output: Output) -> DataFrame:
+    """The counts, the user's unfinished cells and the paper's values stand in rows below ours."""
     lines, labels, rows = list(cells.itertuples()), row_labels(wide), []
     for named, numbers in zip(labels.to_dict("records"), wide.to_dict("records"), strict=True):
         found = {head: lines[int(n)] for head, n in numbers.items() if not isna(n)}
         rows.append(named | {head: ours(line) for head, line in found.items()})
+        if any((both := {head: counts(line, output) for head, line in found.items()}).values()):
+            rows.append(dict.fromkeys(labels.columns[:1], COUNTS) | both)
         for prefix, label in {"own_": "yours so far", "paper_": "in the paper"}.items():
             texts = {h: spread(sample(line, prefix), prefix == "own_") for h, line in found.items()}
             if any(texts.values()):

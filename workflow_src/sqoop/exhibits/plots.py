@@ -92,7 +92,7 @@ def kappa_scatter(figure: Figure, output: Output, results: Results) -> None:
             style.mark_not_run(axes)
         title = style.panel_title(row, results, len(shown))
         if correlation := spearman(kappas, errors):
-            rho = f"{correlation[0].value:.2f}".replace("-", "\N{MINUS SIGN}")
+            rho = f"{correlation.value:.2f}".replace("-", "\N{MINUS SIGN}")
             title += f"\n\N{GREEK SMALL LETTER RHO} = {rho}"
         axes.set(title=title, xlabel="Attention quality, \N{GREEK SMALL LETTER KAPPA}")
         axes.set(xlim=(-0.04, 1.04), ylabel="Held-out error (%)")

@@ -1,7 +1,7 @@
 """A measure against the split or any other axis: every run, the mean and one standard deviation."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -13,93 +13,55 @@ from sqoop.analysis.paper import printed_values
 from sqoop.analysis.results import MISFIT, MIXED, Results
 from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
+from sqoop.exhibits.line_labels import Line, label_lines, readable
 from sqoop.study.fields import as_number
 from sqoop.study.grid import Output, Row
 from sqoop.study.measures import MEASURES, ceiling
-from sqoop.study.model_spec import MODULAR, Look
+from sqoop.study.model_spec import GENERIC, MODULAR, Look
 from sqoop.study.protocol import is_in_the_paper
 
 _LINES = ("-", "--", "-.", (0, (1, 1)))  # for a model's further lines
 _MARKERS = "osD^vP<>Xdph8H"
 _PAPER: Any = {"marker": "*", "ms": 11, "mfc": "none", "mew": 0.8, "ls": "", "zorder": 4}
 _OWN: Any = {"marker": "o", "ms": 3.5, "mfc": "none", "mew": 0.7, "ls": "", "zorder": 4}
-_PANEL_HEIGHT = 2.1
+_PANEL_HEIGHT, _LABELLED_HEIGHT = 2.1, 3.4  # in inches
+_MOST_LINES = 6  # in one panel, above which a user's models get a place in each family's
 _CHARACTER, _Y_AXIS = 0.06, 0.55  # their widths, in inches
 
 
-def by_axis(figure: Figure, output: Output, results: Results) -> None:
-    """The generic models and the NMNs each get their panels, one for each measure."""
+def by_axis(figure: Figure, output: Output, results: Results, labelled: bool = False) -> None:
+    """The generic models and the NMNs each get their panels, one for each measure.
+
+    `labelled` writes the lines' names and the paper's values in the panels, which takes room.
+    """
     families, metrics = _families(output), output.metrics
-    abreast = len(families) > 1 and output.width >= 2.7 * len(families) * len(metrics)
+    narrowest, height = (4.5, _LABELLED_HEIGHT) if labelled else (2.7, _PANEL_HEIGHT)
+    abreast = len(families) > 1 and output.width >= narrowest * len(families) * len(metrics)
     grid = figure.add_gridspec(*((1, len(families)) if abreast else (len(families), 1)))
     ticks = {row.keys[output.x] for row in output.rows}
     least = _Y_AXIS + _CHARACTER * len(ticks) * (1 + max(map(len, ticks), default=0))
-    columns = min(len(metrics), max(1, int(output.width / max(1.6, least))))
+    columns = min(len(metrics), max(1, int(output.width / max(4.5 if labelled else 1.6, least))))
     lines, heights = -(-len(metrics) // columns), []
-    looks = _looks(output, results)
+    looks, drawn, shared = _looks(output, results), {}, []
     for place, (title, rows) in enumerate(families.items()):
         part, keys = figure.add_subfigure(grid[place]), []
         for index, metric in enumerate(metrics, start=1):
             axes = part.add_subplot(lines, columns, index)
-            keys += _panel(axes, rows, output.x, metric, looks, results)
+            panel = _Panel(axes, output, metric, results, labelled)
+            keys += panel.draw(rows, looks)
+            drawn[axes] = panel.named_lines
             axes.set_title(title * (index == 1), loc="left")
-        heights.append(lines * _PANEL_HEIGHT + style.legend(part, keys))
+        # Labelled panels have only the marks to explain, so they share one legend.
+        shared += keys * labelled
+        heights.append(lines * height + style.legend(part, keys * (not labelled)))
     if not abreast:
         grid.set_height_ratios(heights)
-    figure.set_figheight(max(heights) if abreast else sum(heights))
+    figure.set_figheight((max(heights) if abreast else sum(heights)) + style.legend(figure, shared))
     errors = [axes for axes in figure.axes if axes.get_yscale() == "function"]
     for axes in errors:
         axes.set_ylim(top=max(other.get_ylim()[1] for other in errors))
-
-
-def _families(output: Output) -> dict[str, list[Row]]:
-    modular = [r for r in output.rows if (m := r.cell.model.spec) and m.family == MODULAR]
-    generic = [row for row in output.rows if row not in modular]
-    # As in the paper, the generic models stand beside the tree that they have to match.
-    tree = [row for row in modular if (m := row.cell.model.spec) and m.yardstick]
-    if not generic or modular == tree:
-        return {"": list(output.rows)}
-    return {"(a) Generic models": generic + tree, "(b) Module networks": modular}
-
-
-def _panel(
-    axes: Axes, rows: list[Row], x: str, metric: str, looks: dict[str, Look], results: Results
-) -> list[Line2D]:
-    """Returns the legend's entries."""
-    ticks = list(dict.fromkeys(row.keys[x] for row in rows))
-    if all(math.isfinite(as_number(tick)) for tick in ticks):
-        ticks.sort(key=float)
-    lines: dict[str, list[Row]] = {}
-    for row in sorted(rows, key=lambda row: ticks.index(row.keys[x])):
-        lines.setdefault(row.title_without(x), []).append(row)
-    keys, notes = [], []
-    for index, (title, line) in enumerate(lines.items()):
-        look = looks[title]
-        shift = 0.6 * (index + 0.5 - len(lines) / 2) / len(lines)  # so that lines hide nothing
-        places = [ticks.index(row.keys[x]) + shift for row in line]
-        keys.append(_line(axes, places, line, x, metric, look, results))
-        for place, row in zip(places, line, strict=True):
-            notes += _marks(axes, place, row, metric, look, results)
-    if any(results.shown(row)[metric].notna().any() for row in rows):
-        keys.append(style.key("Our mean ± sd", color=GREY, marker="|", ms=9, linewidth=1))
-        keys.append(style.key("One of our runs", color=GREY, marker=".", ms=3, ls=""))
-    else:
-        style.mark_not_run(axes)
-    keys += notes + style.misfit_keys(rows, results) + style.mixed_keys(rows, results)
-
-    def span(placement: str) -> tuple[float, float]:
-        at = [ticks.index(row.keys[x]) for row in rows if row.cell.data.placement == placement]
-        return min(at) / len(ticks), (max(at) + 1) / len(ticks)
-
-    if "error_pct" in metric:
-        keys += style.error_axis(axes, axes.dataLim.ymax, rows, results, span)
-    elif metric == "p_tree_final":
-        axes.set(ylim=(-0.05, 1.12), yticks=[0, 0.25, 0.5, 0.75, 1])
-    axes.set_xticks(range(len(ticks)), [style.fitted(tick, 12) for tick in ticks])
-    name = "Partners in training (rhs)" if x == "rhs" else x.rpartition(".")[2]
-    axes.set(xlim=(-0.5, max(len(ticks), 1) - 0.5), xlabel=name)
-    axes.set_ylabel(style.fitted(MEASURES[metric], 28))
-    return keys
+    for axes, named_lines in drawn.items():
+        label_lines(axes, named_lines)
 
 
 def _looks(output: Output, results: Results) -> dict[str, Look]:
@@ -117,49 +79,151 @@ def _looks(output: Output, results: Results) -> dict[str, Look]:
     return dict(zip(models, looks, strict=True))
 
 
-def _line(
-    axes: Axes,
-    places: list[float],
-    rows: list[Row],
-    x: str,
-    metric: str,
-    look: Look,
-    results: Results,
-) -> Line2D:
-    means, missing = [], []
-    for place, row in zip(places, rows, strict=True):
-        found = list(results.shown(row)[metric].dropna())
-        sample = Sample.of(found)
-        means.append(sample.mean if sample else math.nan)  # a gap in the line, never a zero
-        if sample is None:
-            missing.append(row.keys[x])
-            continue
-        axes.plot([place] * sample.n, found, ".", color=look.colour, ms=2.5, alpha=0.8)
-        high = min(ceiling(metric), sample.mean + (sample.sd or 0))
+def _families(output: Output) -> dict[str, list[Row]]:
+    """The rows of each panel, by its title. The family of a user's own model is not known."""
+    specs = [(row, row.cell.model.spec) for row in output.rows]
+    generic, modular = ([r for r, m in specs if m and m.family == f] for f in (GENERIC, MODULAR))
+    own = [row for row, spec in specs if spec is None]
+    # As in the paper, the generic models stand beside the tree that they have to match.
+    tree = [row for row, spec in specs if spec and spec.yardstick]
+    is_crowded = len({row.title_without(output.x) for row in output.rows}) > _MOST_LINES
+    if not generic or modular == tree or (own and not is_crowded):
+        return {"": list(output.rows)}
+    yours = ", and yours" * bool(own)
+    return {
+        f"(a) Generic models{yours}": generic + tree + own,
+        f"(b) Module networks{yours}": modular + own,
+    }
+
+
+@dataclass
+class _Panel:
+    """One measure of some rows, against the output's axis."""
+
+    axes: Axes
+    output: Output
+    metric: str
+    results: Results
+    labelled: bool
+    named_lines: list[Line] = field(default_factory=list)  # for `label_lines`, if `labelled`
+
+    def draw(self, rows: list[Row], looks: dict[str, Look]) -> list[Line2D]:
+        """Draw the rows, and return the legend's entries."""
+        axes, results, x = self.axes, self.results, self.output.x
+        ticks = list(dict.fromkeys(row.keys[x] for row in rows if row.keys[x])) or [""]
+        if all(math.isfinite(as_number(tick)) for tick in ticks):
+            ticks.sort(key=float)
+        lines: dict[str, list[Row]] = {}
+        on_ticks = [row for row in rows if row.keys[x] in ticks]
+        for row in sorted(on_ticks, key=lambda row: ticks.index(row.keys[x])):
+            lines.setdefault(row.title_without(x), []).append(row)
+        keys, notes = [], []
+        for index, (title, line) in enumerate(lines.items()):
+            shift = 0.6 * (index + 0.5 - len(lines) / 2) / len(lines)  # so that lines hide nothing
+            places = [ticks.index(row.keys[x]) + shift for row in line]
+            keys += self._line(places, line, looks[title])
+            for place, row in zip(places, line, strict=True):
+                notes += self._marks(place, row, looks[title])
+        for row in rows:
+            if row.keys[x] not in ticks:
+                keys += self._baseline(len(ticks), row, looks[row.title_without(x)])
+        if any(results.shown(row)[self.metric].notna().any() for row in rows):
+            keys.append(style.key("Our mean ± sd", color=GREY, marker="|", ms=9, linewidth=1))
+            keys.append(style.key("One of our runs", color=GREY, marker=".", ms=3, ls=""))
+        else:
+            style.mark_not_run(axes)
+        keys += notes + style.misfit_keys(rows, results) + style.mixed_keys(rows, results)
+        return keys + self._scales(rows, ticks)
+
+    def _scales(self, rows: list[Row], ticks: list[str]) -> list[Line2D]:
+        """Set up both axes. Returns the legend's entries for the shortcuts."""
+        axes, x, keys = self.axes, self.output.x, []
+
+        def span(placement: str) -> tuple[float, float]:
+            used = {row.keys[x] for row in rows if row.cell.data.placement == placement}
+            at = [index for index, tick in enumerate(ticks) if tick in used or "" in used]
+            return min(at) / len(ticks), (max(at) + 1) / len(ticks)
+
+        if "error_pct" in self.metric:
+            keys = style.error_axis(axes, axes.dataLim.ymax, rows, self.results, span)
+        elif self.metric == "p_tree_final":
+            axes.set(ylim=(-0.05, 1.12), yticks=[0, 0.25, 0.5, 0.75, 1])
+        axes.set_xticks(range(len(ticks)), [style.fitted(tick, 12) for tick in ticks])
+        name = "Partners in training (rhs)" if x == "rhs" else x.rpartition(".")[2]
+        # The paper's values are written to the left of their stars, and need room there.
+        has_stars = self.labelled and any(self._printed(row) for row in rows)
+        axes.set_xlim(-0.5 - 0.45 * has_stars, len(ticks) - 0.5)
+        axes.set_xlabel(style.fitted(self.output.x_label or name))
+        axes.set_ylabel(style.fitted(MEASURES[self.metric], 28))
+        return keys
+
+    def _runs(self, place: float, row: Row, look: Look) -> float:
+        """Draw the row's runs and their sd, and return their mean. It is NaN if there are none."""
+        results, found = self.results, list(self.results.shown(row)[self.metric].dropna())
+        if (sample := Sample.of(found)) is None:
+            return math.nan
+        self.axes.plot([place] * sample.n, found, ".", color=look.colour, ms=2.5, alpha=0.8)
+        high = min(ceiling(self.metric), sample.mean + (sample.sd or 0))
         if sample.sd:
             low = max(0, sample.mean - sample.sd)
-            axes.vlines(place, low, high, color=look.colour, linewidth=0.8)
+            self.axes.vlines(place, low, high, color=look.colour, linewidth=0.8)
         if signs := MISFIT * results.did_not_fit(row) + MIXED * results.is_mixed(row):
             above: Any = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}
-            axes.annotate(signs, (place, max(high, *found)), color=look.colour, **above)
-    drawn: Any = {"color": look.colour, "marker": look.marker, "ls": look.line, "ms": 4, "lw": 1}
-    axes.plot(places, means, **drawn)
-    label = style.fitted(rows[0].title_without(x))
-    if missing:
-        label += "\nnot run" + f" at {', '.join(missing)}" * (len(missing) < len(rows))
-    return style.key(label, **drawn)
+            self.axes.annotate(signs, (place, max(high, *found)), color=look.colour, **above)
+        return sample.mean
 
+    def _line(self, places: list[float], rows: list[Row], look: Look) -> list[Line2D]:
+        """A line through the rows' means. A row with no runs leaves a gap, and never a zero."""
+        x, points = self.output.x, zip(places, rows, strict=True)
+        means = [self._runs(place, row, look) for place, row in points]
+        drawn: Any = {
+            "color": look.colour,
+            "marker": look.marker,
+            "ls": look.line,
+            "ms": 4,
+            "lw": 1,
+        }
+        self.axes.plot(places, means, **drawn)
+        missing = [row.keys[x] for row, mean in zip(rows, means, strict=True) if math.isnan(mean)]
+        note = "\nnot run" + f" at {', '.join(missing)}" * (len(missing) < len(rows))
+        found = [point for point in zip(places, means, strict=True) if not math.isnan(point[1])]
+        return self._name(rows[0], look, found, note * bool(missing), drawn)
 
-def _marks(
-    axes: Axes, place: float, row: Row, metric: str, look: Look, results: Results
-) -> list[Line2D]:
-    """Diverged runs, the user's runs beside published ones, and the value that the paper prints."""
-    diverged = results.shown(row).query("status == 'diverged'")[metric].dropna()
-    keys = style.mark_diverged(axes, [place] * len(diverged), diverged)
-    if len(own := results.beside(row)[metric].dropna()):
-        axes.plot([place] * len(own), own, color=look.colour, **_OWN)
-        keys.append(style.key("One of your runs so far", color=GREY, **_OWN))
-    if results.is_judged and is_in_the_paper(row) and (printed := printed_values(row, metric)):
-        axes.plot([place] * len(printed), printed, color=look.colour, **_PAPER)
-        keys.append(style.key("Printed in the paper", color=GREY, **_PAPER))
-    return keys
+    def _baseline(self, ticks: int, row: Row, look: Look) -> list[Line2D]:
+        """A model that lacks the setting on the axis, as a level line with its runs at the left."""
+        mean = self._runs(-0.42, row, look)
+        drawn: Any = {"color": look.colour, "ls": look.line, "lw": 1}
+        points = [] if math.isnan(mean) else [(-0.5, mean), (ticks - 0.5, mean)]
+        self.axes.plot([-0.5, ticks - 0.5], [mean, mean], **drawn)
+        return self._name(row, look, points, "" if points else "\nnot run", drawn)
+
+    def _name(
+        self, row: Row, look: Look, points: list[tuple[float, float]], note: str, drawn: Any
+    ) -> list[Line2D]:
+        """Keep a line's name for the panel, or else return it as the legend's entry."""
+        title = row.title_without(self.output.x)
+        if self.labelled and points:
+            self.named_lines.append(Line(title, look.colour, points))
+            return []
+        return [style.key(style.fitted(title) + note, **drawn)]
+
+    def _printed(self, row: Row) -> list[float]:
+        is_comparable = self.results.is_judged and is_in_the_paper(row)
+        return printed_values(row, self.metric) if is_comparable else []
+
+    def _marks(self, place: float, row: Row, look: Look) -> list[Line2D]:
+        """Diverged runs, the user's runs beside published ones, and the paper's printed value."""
+        axes, results, metric = self.axes, self.results, self.metric
+        diverged = results.shown(row).query("status == 'diverged'")[metric].dropna()
+        keys = style.mark_diverged(axes, [place] * len(diverged), diverged)
+        if len(own := results.beside(row)[metric].dropna()):
+            axes.plot([place] * len(own), own, color=look.colour, **_OWN)
+            keys.append(style.key("One of your runs so far", color=GREY, **_OWN))
+        if printed := self._printed(row):
+            axes.plot([place] * len(printed), printed, color=look.colour, **_PAPER)
+            keys.append(style.key("Printed in the paper", color=GREY, **_PAPER))
+            if self.labelled:
+                beside: Any = {"xytext": (-7, -3), "textcoords": "offset points", "ha": "right"}
+                text, colour = f"{printed[0]:.1f}", readable(look.colour)
+                axes.annotate(text, (place, printed[0]), color=colour, **beside)
+        return keys

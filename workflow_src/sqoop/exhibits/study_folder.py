@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sqoop.analysis.records import Records
 from sqoop.errors import SqoopError
-from sqoop.home import PACKAGE
+from sqoop.home import HOME, PACKAGE
 from sqoop.storage import (
     Json,
     digest,
@@ -83,14 +83,16 @@ class StudyFolder:
 
     @cached_property
     def _basis(self) -> Json:
-        """The resolved study, and a checksum of the code that shows it."""
+        """The resolved study, with a checksum of the code that shows it."""
         files = sorted(
             path
             for name in ("analysis", "cost", "exhibits", "study")
             for path in listed(PACKAGE / name, "**/*.*")
             if path.suffix != ".pyc"
         )
-        return self.study.to_json() | {"code": digest(list(map(file_digest, files)))}
+        # The paper's page shows the miniature's published runs, which are none of its own records.
+        shipped = [f"{p.parent.name}/{p.name}" for p in listed(HOME, "results/published/runs/*/*")]
+        return self.study.to_json() | {"code": digest([*map(file_digest, files), *shipped])}
 
     def stale_parts(self, records: Records) -> list[Part]:
         """The parts that are missing, altered, or made from another study, records or code."""

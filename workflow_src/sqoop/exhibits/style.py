@@ -9,12 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.textpath import TextPath
 from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Affine2D
 
 from sqoop.analysis.results import MISFIT, MIXED, Results
 from sqoop.analysis.shortcut_table import best_shortcut
+from sqoop.exhibits import maths
 from sqoop.exhibits.colours import GREY
 from sqoop.study.grid import Row
 
@@ -35,7 +37,7 @@ SETTINGS: Any = {
     "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.fonttype": "none",  # text stays text, in any script that the reader has a font for
     "svg.hashsalt": "sqoop",
-    "text.parse_math": False,  # a $ in a user's label is a dollar sign
+    "text.parse_math": False,  # `typeset_maths` turns this on for labels that have formulas
 }
 DIVERGED: Any = {"marker": "x", "color": "#D00000", "ms": 7, "mew": 1.4, "ls": "", "zorder": 5}
 
@@ -55,7 +57,9 @@ def key(label: str, **style: Any) -> Line2D:
 def legend(figure: Figure | SubFigure, keys: Sequence[Line2D]) -> float:
     """Below the panels, in as many columns as fit. Gives its height in inches."""
     handles = list({str(each.get_label()): each for each in keys}.values())
-    for columns in range(min(4, len(handles)), 0, -1):
+    for columns in range(
+        min(max(4, int(figure.bbox.width / figure.dpi / 1.5)), len(handles)), 0, -1
+    ):
         drawn = figure.legend(handles=handles, loc="outside lower center", ncols=columns)
         box = drawn.get_window_extent()
         if columns == 1 or box.width < 0.98 * figure.bbox.width:
@@ -128,7 +132,15 @@ def step_axis(axes: Axes, row: Row) -> None:
 
 def fitted(text: str, width: int = 44) -> str:
     """A user's text in at most three lines, so that it cannot crowd out the plot."""
-    return textwrap.fill(text, width, max_lines=3, placeholder=" ...", break_on_hyphens=False)
+    has_maths = maths.has_only_formulas(text)
+    wrapper = textwrap.TextWrapper(width, max_lines=3, placeholder=" ...", break_on_hyphens=False)
+    wrapper.break_long_words = not has_maths
+    return wrapper.fill(maths.unbreakable(text) if has_maths else text)
+
+
+def typeset_maths(figure: Figure) -> None:
+    for text in figure.findobj(Text):
+        text.set_parse_math(maths.has_only_formulas(text.get_text()))
 
 
 def panel_title(row: Row, results: Results, runs: int) -> str:

@@ -1,7 +1,7 @@
 """Write all the files of a study's folder, from records alone."""
 
 import logging
-from functools import cached_property
+from functools import cached_property, partial
 
 from pandas import DataFrame
 
@@ -14,7 +14,7 @@ from sqoop.analysis.run_table import curves_table
 from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_record import dataset_record
 from sqoop.exhibits.beyond import FINDINGS
-from sqoop.exhibits.formats import TEMPLATES, to_csv, to_latex
+from sqoop.exhibits.formats import TEMPLATES, study_csv, to_latex
 from sqoop.exhibits.page import render_pages
 from sqoop.exhibits.study_folder import Part, StudyFolder
 from sqoop.exhibits.tables import Section
@@ -102,13 +102,13 @@ class Summary:
                 write_atomically(folder.finding(name, suffix), content)
         claims, questions = judge_claims(results), answer_questions(results)
         page, packed = render_pages(results, folder, claims, questions, findings)
-        cells = cells_table(results, outputs)
+        cells, csv = cells_table(results, outputs), partial(study_csv, folder.study)
         contents = {
-            folder.runs: to_csv(results.runs.drop(columns="record")),
-            folder.curves: to_csv(curves_table(results.runs)),
-            folder.cells: to_csv(cells, [*CELL_COLUMNS, *axis_columns(outputs)]),
-            folder.claims: to_csv(_tests(claims), CLAIM_COLUMNS),
-            folder.questions: to_csv(
+            folder.runs: csv(results.runs.drop(columns="record")),
+            folder.curves: csv(curves_table(results.runs)),
+            folder.cells: csv(cells, [*CELL_COLUMNS, *axis_columns(outputs)]),
+            folder.claims: csv(_tests(claims), CLAIM_COLUMNS),
+            folder.questions: csv(
                 _tests(questions).rename(columns={"claim": "question"}), QUESTION_COLUMNS
             ),
             folder.page: page,

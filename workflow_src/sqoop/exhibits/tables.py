@@ -9,9 +9,10 @@ from pandas import DataFrame, Series, isna
 from sqoop.analysis.cell_table import CELL_COLUMNS, axis_columns, cells_table, sample
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import TRAINING_DETAILS
-from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, Results, origins
-from sqoop.exhibits.formats import bracketed, spread, table, to_csv, to_latex
-from sqoop.exhibits.pivot import as_text, ours, pivot, row_labels
+from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, SUCCESS, Results, origins
+from sqoop.analysis.selection import late_selection
+from sqoop.exhibits.formats import bracketed, spread, study_csv, table, to_latex
+from sqoop.exhibits.pivot import COUNTS, as_text, counts, ours, pivot, row_labels
 from sqoop.study.grid import Output, Row
 from sqoop.study.measures import MEASURES
 
@@ -39,7 +40,7 @@ class Section:
     def table(self) -> DataFrame:
         if self.output.kind in _OF_SETTINGS:
             return _OF_SETTINGS[self.output.kind](self.results)
-        return as_text(self.wide, self.cells) if self.output.rows else DataFrame()
+        return as_text(self.wide, self.cells, self.output) if self.output.rows else DataFrame()
 
     @cached_property
     def replications(self) -> DataFrame:
@@ -52,12 +53,14 @@ class Section:
         )
 
     def csv(self) -> str:
-        columns = [*CELL_COLUMNS, *axis_columns([self.output])]
-        return to_csv(self.cells, columns) if self.output.rows else to_csv(self.table)
+        study, columns = self.results.study, [*CELL_COLUMNS, *axis_columns([self.output])]
+        if not self.output.rows:
+            return study_csv(study, self.table)
+        return study_csv(study, self.cells, columns)
 
     def latex(self, notice: str) -> str:
         title = re.sub(r"^(Table|Figure|Appendix) [0-9A-Z]+: ", "", self.output.title)
-        footnote = self.footnote if self.shows_results else ""
+        footnote = f"{self.footnote} {self.terms}" if self.shows_results else ""
         words = [f"{title[:1].upper()}{title[1:]}.", self.output.caption, footnote, notice]
         return to_latex(self.table, " ".join(filter(None, words)), self.output.name)
 
@@ -81,34 +84,63 @@ class Section:
 
     @property
     def footnote(self) -> str:
-        """What the layout leaves unsaid."""
+        """What the table's layout leaves unsaid."""
         cells, metrics = self.cells[self.cells.runs > 0], self.output.metrics
-        what = MEASURES[metrics[0]] + ": mean" if len(metrics) == 1 else "Mean"
-        counts = " or ".join(map(str, sorted(set(self.cells.wanted))))
-        whose = f" ({origins(cells.origin)} runs)" * bool(len(cells))
-        return f"{what} ± sd over {counts} seeds{whose}. {self.note}".strip()
+        seeds = " or ".join(map(str, sorted(set(self.cells.wanted))))
+        words = ["One seed" if seeds == "1" else f"Mean ± sd over {seeds} seeds"]
+        if len(metrics) == 1:
+            words = [f"{MEASURES[metrics[0]]}: {words[0].lower()}"]
+        words[0] += f" ({_whose(origins(cells.origin))})." if len(cells) else "."
+        if len(cells):
+            words.append(f"Below a mean is how many of its runs {COUNTS}.")
+        if cells.seeds_vary.any():
+            words.append(
+                "Where it says of how many, other tables take more or fewer seeds of that cell, "
+                "and so have another mean. Claims use all the seeds."
+            )
+        return " ".join([*words, self.note]).strip()
+
+    @property
+    def terms(self) -> str:
+        """What the two counts mean, for a table that is read away from the page."""
+        return (
+            f"A run has fitted under {self.results.study.margins.fit:g}% error on seen pairs, and "
+            f"succeeds under {SUCCESS}% on held-out ones."
+        )
 
     @property
     def reading(self) -> str:
-        """How to read its figure."""
+        """What a reader must know of the figure that its legend does not say."""
         whose = origins(self.cells.origin[self.cells.runs > 0])
-        words = [f"Lines and dots are our own runs ({whose}), not the paper's." * bool(whose)]
-        if self.output.kind in ("error-by-split", "by-axis") and self.results.is_judged:
-            words.append("A star is a value that the paper prints; it prints none for most cells.")
+        words = [f"Lines and dots are {_whose(whose)}, not the paper's." * bool(whose)]
         errors = any("error_pct" in metric for metric in self.output.metrics)
         if errors and self.output.kind not in ("p-tree-curves", "attention-curves"):
             words.append(
-                "Error has a square-root scale. The dotted line is the best shortcut: the error of "
-                "a rule that looks at one object and never compares X with Y. A model near it need "
-                "not have learnt anything about pairs."
+                "Error has a square-root scale, and the best shortcut is a rule that never "
+                "compares X with Y."
             )
-        return " ".join([*words, self.note]).strip()
+            if late := late_selection(self.results, self.output.rows):
+                row, ours, papers = late
+                words.append(
+                    "Weights are chosen only late in each run (select_from), where the paper takes "
+                    f"the best of the whole run. That raises some errors: {row.title} has "
+                    f"{ours:.1f}% on the validation set, and {papers:.1f}% by the paper's rule."
+                )
+        return " ".join(words).strip()
+
+    def counts(self, line: Any) -> str:
+        return counts(line, self.output)
 
     ours = staticmethod(ours)
 
     @staticmethod
     def said(line: Any) -> dict[str, str]:
         return result_line(line)
+
+
+def _whose(origin: str) -> str:
+    """An origin in words that cannot be taken for the paper's runs."""
+    return "sqoop's published runs" if origin == "published" else f"{origin} runs"
 
 
 def result_line(line: Any) -> dict[str, str]:
@@ -118,6 +150,7 @@ def result_line(line: Any) -> dict[str, str]:
         "Ours": spread(sample(line)) or ("n/a" if line.runs else "not run"),
         "Seen pairs": f"{MISFIT} {line.seen:.1f}% wrong" if line.did_not_fit else "",
         "n": runs + f", {line.diverged:.0f} diverged" * bool(line.diverged),
+        COUNTS.capitalize(): f"{line.fitted:.0f} / {line.succeeded:.0f}" if line.runs else "",
         "Origin": line.origin,
         "Precision": line.precision * line.is_mixed,
         "Yours so far": spread(sample(line, "own_"), count=True),

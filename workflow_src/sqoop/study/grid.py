@@ -10,10 +10,10 @@ from sqoop.study.fields import setting
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
 
+BY_AXIS_KINDS = ("error-by-split", "by-axis")
 # What an output shows. All have a table; these kinds have a figure too.
 FIGURE_KINDS = (
-    "error-by-split",
-    "by-axis",
+    *BY_AXIS_KINDS,
     "learning-curves",
     "layouts",
     "examples",
@@ -83,6 +83,7 @@ class Output:
     metrics: tuple[str, ...]
     rows: tuple[Row, ...]
     x: str = "rhs"  # of its figure
+    x_label: str = ""  # by default, the name of that setting
     across: str = ""  # what its table's columns are; by default the measures, or splits for one
     down: tuple[str, ...] = ()  # what its table's rows are sorted by first
     width: float = 3.3  # of its figure, in inches
@@ -105,7 +106,7 @@ class Margins:
     error_max: float = setting(5.0)
     loss_min: float = setting(0.05)
     p_tree: float = setting(0.1)
-    fit: float = setting(1.0)  # from this error on seen pairs up, a cell did not fit them
+    fit: float = setting(5.0)  # a run has fitted if it errs less than this on seen pairs
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ DERIVED = {
 MEASURES = STORED | DERIVED
 
 
+def needs_a_fit(measure: str) -> bool:
+    """Whether the measure means something only for a run that has fitted its seen pairs."""
+    return not measure.startswith(("seen_", "train_", "step", "parameters"))
+
+
 def ceiling(measure: str) -> float:
-    """The most that it can be."""
-    return 1 if measure == "p_tree_final" else 100 if "_pct" in measure else math.inf
+    """The most that the measure can be."""
+    return 1 if measure in ("p_tree_final", "kappa") else 100 if "_pct" in measure else math.inf

@@ -18,7 +18,10 @@ from sqoop.study.runs import FIRST_REPLICATION_SEED
 
 MAX_RUNS = 20_000  # counted once for every output that names them
 MAX_VALIDATIONS = 100_000
-OUTPUT_KEYS = ("kind", "title", "caption", "metrics", "cells", "x", "rows", "columns", "width")
+OUTPUT_KEYS = (
+    *("kind", "title", "caption", "metrics", "cells"),
+    *("x", "x_label", "rows", "columns", "width"),
+)
 KIND, METRIC = Field("table", choices=KINDS), Field("test_error_pct", choices=tuple(MEASURES))
 WIDTH = Field(Output.width, 2.5, 20)
 SEED_COUNT = Field(5, 1, FIRST_REPLICATION_SEED)
@@ -87,6 +90,7 @@ class _Grid:
             metrics=tuple(dict.fromkeys(pick(m, MEASURES, f"{path}.metrics") for m in metrics)),
             rows=tuple(rows.values()),
             x=axis(section["x"], "x") if section.get("x") else "rhs",
+            x_label=read_label(section.get("x_label") or "", f"{path}.x_label"),
             across=axis(section["columns"], "columns", "metric") if section.get("columns") else "",
             down=tuple(axis(word, "rows", "metric") for word in as_list(section.get("rows") or [])),
             width=WIDTH.read(section.get("width", WIDTH.default), f"{path}.width"),

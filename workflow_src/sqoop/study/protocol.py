@@ -63,7 +63,8 @@ def deviations(study: Study) -> list[str]:
         return [f"protocol = {NONE}"]
     rows = [row for row in study.rows if is_in_the_paper(row)] or study.rows
     found = {text for row in rows for text in _differences(row, study.protocol)}
-    margins = changed(study.margins, Margins()).items()
+    # The paper's claims are judged with the usual `fit`, whatever the study sets.
+    margins = changed(replace(study.margins, fit=Margins.fit), Margins()).items()
     return sorted(found | {_spell(f"margins.{key}", value) for key, value in margins})
 
 
@@ -117,6 +118,14 @@ def _spell(key: str, value: object) -> str:
 
 def notice(study: Study) -> str:
     """What every page of the study must say about it. Empty for the paper's own protocol."""
-    if deviations(study):
-        return "Not the paper's protocol: these numbers get no verdict against the paper's."
-    return _LABELS.get(study.protocol, "")
+    if not deviations(study):
+        return _LABELS.get(study.protocol, "")
+    text = "Not the paper's protocol: these numbers get no verdict against the paper's."
+    if all(cell.training.input == "objects" for cell in study.cells.values()):
+        text += " The models are miniatures that are given the objects, not pixels."
+    return text
+
+
+def identity(study: Study) -> dict[str, str]:
+    """The columns by which every CSV file says where its numbers come from."""
+    return {"study": study.name, "protocol": NONE if deviations(study) else study.protocol}

@@ -1,0 +1,143 @@
+"""What a reader sees first: findings that follow the records, and a figure that can be read."""
+
+import json
+import re
+from itertools import combinations
+from statistics import mean
+
+import matplotlib
+from browsing import box, find, find_all, text, visit
+
+from invented import invent_study
+from sqoop.analysis.answers import answer_questions
+from sqoop.exhibits.figures import draw_for_the_page
+from sqoop.exhibits.key_findings import answer, key_findings
+from sqoop.exhibits.style import SETTINGS
+from sqoop.exhibits.summary import refresh_summary
+from sqoop.exhibits.tables import Section
+from sqoop.pipeline import stages
+from sqoop.study.loading import load_study
+from sqoop.study.protocol import notice
+from support import ROOT, read_csv, results_of, write_study
+
+
+def published(study, model):
+    """The records of the model's published runs at rhs 1."""
+    cell = next(r.cell for r in load_study(study).rows if r.keys["model"] == model)
+    files = (ROOT / "results/published/runs" / cell.name).glob("*.json")
+    return [json.loads(file.read_text()) for file in files]
+
+
+def error(study, model):
+    return f"{mean(r['measures']['test_error_pct'] for r in published(study, model)):.1f}%"
+
+
+def test_the_paper_reports_with_nothing_trained(default, study):
+    assert {r["origin"] for r in read_csv(default / "results/paper/cells.csv")} <= {"", "published"}
+    assert not (default / "results/runs").exists()
+    assert "Missing metadata" not in (default / "report.log").read_text()
+    report = (default / "report.html").read_text()
+    assert all(output.title in report for output in study.outputs.values()) and "evaluate" in report
+    claims = read_csv(default / "results/paper/claims.csv")
+    assert {row["verdict"] for row in claims if not row["origin"]} <= {"not run"}
+    assert {int(row["claim"]) for row in claims} == set(range(1, 14))
+
+
+def test_the_default_page_has_the_full_size_runs_and_the_miniature_marked_as_such(default, browser):
+    visit(browser, default / "alone.html")
+    first, miniature = find(browser, "#findings li"), find(browser, "#miniature")
+    assert 3 <= len(find_all(browser, "#findings li")) <= 5 and box(first)["bottom"] < 400
+    for model in ("tree-residual", "chain-residual"):
+        assert error("paper", model) in text(first) and error("mini", model) in text(miniature)
+    assert "One object is enough for 85% accuracy" in text(find(browser, "#findings"))
+    assert error("mini", "mac") in text(miniature) and "13.7%" in text(miniature)
+    assert "not the paper\N{RIGHT SINGLE QUOTATION MARK}s protocol" in text(miniature)
+    assert "select_from" in text(find(miniature, "figcaption"))
+    figure = box(find(miniature, "img"))
+    assert figure["width"] == box(miniature)["width"] > 2 * figure["height"]
+
+
+def test_a_whole_study_has_no_miniature_and_its_numbers_are_set_right(grid, browser):
+    visit(browser, grid / "alone.html")
+    assert not find_all(browser, "#miniature") and box(find(browser, "#lead"))["top"] < 600
+    assert "13 are supported" in text(find(browser, "#findings"))
+    values = find_all(browser, "#output-table1 .values tbody td:nth-of-type(1) a")
+    assert len(values) == 12 and len({round(box(value)["right"]) for value in values}) == 1
+    clipped = "return [...document.querySelectorAll('.scroll')]"
+    clipped += ".filter(e => e.checkVisibility() && e.scrollWidth > e.clientWidth).length"
+    assert not browser.execute_script(clipped)
+    names = [text(link) for link in find_all(browser, "#claim-6 tbody a")]
+    assert "cell" not in names
+    for output, seeds in {"figure3": 5, "figure7": 10, "table2": 15}.items():
+        said = text(find(browser, f"#output-{output}"))
+        assert f" of {seeds}" in said and "more or fewer seeds" in said
+
+
+def test_the_wide_figure_names_each_line_once_and_no_two_names_touch(here):
+    mini = load_study("mini")
+    with matplotlib.rc_context(SETTINGS):
+        figure = draw_for_the_page(mini.outputs["figure3"], results_of(mini))
+        figure.draw_without_rendering()
+    generic, modular = ([t for t in axes.texts if t.arrow_patch] for axes in figure.axes)
+    assert (len(generic), len(modular)) == (5, 6)
+    for labels in (generic, modular):
+        boxes = [matplotlib.text.Text.get_window_extent(label) for label in labels]
+        assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert {"34.7", "13.7", "9.2", "0.5"} < {t.get_text() for t in figure.axes[0].texts}
+
+
+def test_the_late_choice_of_weights_is_told_from_the_curves(here):
+    mini = load_study("mini")
+    said = Section(mini.outputs["figure3"], results_of(mini)).reading
+    title, ours, papers = re.search(r"errors: (.*) has (\S+)% on .* and (\S+)% by", said).groups()
+    row = next(row for row in mini.rows if row.title == title)
+    files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
+    curves = [json.loads(file.read_text())["curves"]["val_error_pct"] for file in files]
+    assert papers == f"{mean(map(min, curves)):.1f}"
+    assert ours == f"{mean(min(curve[15:]) for curve in curves):.1f}"  # from 80% of 20 validations
+
+
+def test_two_outcomes_show_as_counts_and_every_csv_names_its_study(unpublished):
+    study = load_study(write_study(seeds=5))
+    errors, seen = [0.3, 0.4, 31, 35, 38], [0.1, 0.1, 4.9, 0.2, 30]
+    invent_study(
+        study, unpublished, lambda _, s: {"test_error_pct": errors[s], "seen_error_pct": seen[s]}
+    )
+    folder = refresh_summary(study, unpublished)
+    (cell,) = read_csv(folder.cells)
+    assert (cell["fitted"], cell["succeeded"], cell["did_not_fit"]) == ("4", "2", "false")
+    assert all("4 / 2" in folder.table("main", kind).read_text() for kind in ("html", "tex"))
+    assert "of which 4 fitted and 2 succeeded" in folder.page.read_text()
+    for path in folder.path.rglob("*.csv"):
+        assert {"study", "protocol"} <= set(path.read_text().partition("\n")[0].split(",")), path
+        assert all((row["study"], row["protocol"]) == ("tiny", "none") for row in read_csv(path))
+
+
+def test_figure_3s_files_have_the_papers_values_for_mac(grid):
+    rows = read_csv(grid / "results/paper/tables/figure3.csv")
+    mac = {r["rhs"]: r["paper_mean"] for r in rows if r["model"] == "mac" and r["paper_mean"]}
+    assert mac == {"1": "13.67", "2": "9.21", "18": "0.53"} and rows[0]["protocol"] == "paper"
+    assert r"13.67 $\pm$ 9.97" in (grid / "results/paper/tables/figure3.tex").read_text()
+
+
+def test_one_seed_is_no_mean_and_a_small_maps_letters_stay_off_its_heading(unpublished, browser):
+    study = load_study(write_study())
+    stages.generate(*study.datasets.values(), unpublished)
+    invent_study(study, unpublished, lambda *_: {"test_error_pct": 25})
+    visit(browser, refresh_summary(study, unpublished).page)
+    assert (
+        "one seed" in text(find(browser, "#output-main")) and "1 seeds" not in browser.page_source
+    )
+    heading, letters = (box(find(browser, f"#beyond-questions {tag}")) for tag in ("h4", "use"))
+    assert letters["top"] >= heading["bottom"] and letters["left"] >= heading["left"]
+
+
+def test_each_question_of_beyond_is_answered_and_its_models_are_called_miniatures(here):
+    study = load_study("beyond")
+    results = results_of(study)
+    said = {q.verdict: answer(q).finding for q in answer_questions(results)}
+    assert (said["contradicted"], said["inconclusive"]) == ("No.", "These runs cannot tell.")
+    assert 3 <= len(key_findings(results, [])) <= 5
+    assert "miniatures that are given the objects" in Section(
+        study.outputs["vector"], results
+    ).latex(notice(study))
