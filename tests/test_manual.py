@@ -1,7 +1,12 @@
-"""The results that the manual quotes are those of the published records."""
+"""The manual's results are those of the published records, and its links and commands work."""
 
 import json
+import os
 import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
 from statistics import mean, stdev
 
 import pytest
@@ -12,66 +17,120 @@ from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from support import ROOT
+from support import ROOT, read_csv
 
 PAGES = ["README.md", "docs/miniature.md"]
 ROW = re.compile(
-    r"^\| `([\w-]+)`(?:, p0 ([\d.]+))? \| (\d+) \| (\d+)[^|]*\| (\S+) ± (\S+) \|", re.M
+    r"^\| `([\w-]+)`(?:, p0 ([\d.]+))? \| (\d+) \| (\d+) \| (\S+) ± (\S+)( †)? \| (.*?) \|", re.M
 )
+
+
+def published(study):
+    """The measures of each cell's published runs, with the cell."""
+    cells = {}
+    for name, run in study.runs.items():
+        record = json.loads((ROOT / f"results/published/runs/{name}.json").read_text())
+        cells.setdefault(run.cell.name, (run.cell, []))[1].append(record["measures"])
+    return cells
+
+
+def counts(runs):
+    """How many fitted / succeeded, and a dagger if most did not fit."""
+    fitted = sum(run["seen_error_pct"] < 5 for run in runs)
+    succeeded = sum(run["test_error_pct"] < 1 for run in runs)
+    return f"{fitted} / {succeeded}", " †" * (2 * fitted < len(runs))
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_quoted_errors_of_the_miniature(page):
-    text, study, errors = (ROOT / page).read_text(), load_study("mini"), {}
-    plain = {row.cell.name for row in study.rows if row.is_plain}
-    paths = {name: ROOT / f"results/published/runs/{name}.json" for name in study.runs}
-    published = [study.runs[name] for name, path in paths.items() if path.exists()]
-    assert f"{len(published)} of its 480 runs" in text
-    for run in (run for run in published if run.cell.name in plain):
-        model, measures = run.cell.model, json.loads(paths[run.name].read_text())["measures"]
-        key = model.name, str(model.options.get("p0", "")), str(run.cell.data.rhs)
-        errors.setdefault(key, []).append(measures["test_error_pct"])
-    rows = ROW.findall(text)
-    assert rows
+    study = load_study("mini")
+    plain, cells = {row.cell.name for row in study.rows if row.is_plain}, published(study)
+    assert f"All of its {len(study.runs)} runs" in (ROOT / "docs/miniature.md").read_text()
+    found = {
+        (cell.model.name, str(cell.model.options.get("p0", "")), str(cell.data.rhs)): runs
+        for cell, runs in map(cells.get, plain)
+    }
+    rows = ROW.findall((ROOT / page).read_text())
+    assert len(rows) >= 5
     for row in rows:
-        found = errors[row[:3]]
-        assert row[3:] == (str(len(found)), f"{mean(found):.1f}", f"{stdev(found):.1f}")
+        errors = [run["test_error_pct"] for run in found[row[:3]]]
+        assert row[3:6] == (str(len(errors)), f"{mean(errors):.1f}", f"{stdev(errors):.1f}")
+        assert (row[7], row[6]) == counts(found[row[:3]])
 
 
-def test_quoted_count_of_claims(tmp_path):
+def test_quoted_verdicts_of_the_miniature(tmp_path):
     claims = judge_claims(Results(Records(load_study("mini"), Layout(tmp_path))))
-    supported, contradicted = (
-        sum(claim.verdict == verdict for claim in claims)
-        for verdict in ("supported", "contradicted")
+    tally = Counter(claim.verdict for claim in claims)
+    sentence = (
+        f"{tally['supported']} are supported in the miniature, {tally['contradicted']} are "
+        f"contradicted, {tally['inconclusive']} are inconclusive and {tally['not tested']} are "
+        "not tested"
     )
-    for page in PAGES:
-        text = " ".join((ROOT / page).read_text().split())
-        pattern = r"(\d+) \w+ supported in the miniature, (\d+) \w+ contradicted and (\d+) \w+ open"
-        (counts,) = re.findall(pattern, text)
-        assert list(map(int, counts)) == [supported, contradicted, 13 - supported - contradicted]
+    assert len(tally) == 4 and all(sentence in (ROOT / page).read_text() for page in PAGES)
+    for verdict in tally:
+        numbers = ", ".join(str(claim.number) for claim in claims if claim.verdict == verdict)
+        assert f"| {verdict} | {numbers} |" in (ROOT / "docs/miniature.md").read_text()
 
 
-def test_the_page_of_beyond_lists_every_cell_that_has_runs_as_its_records_give_it():
-    study, text, cells = load_study("beyond"), (ROOT / "docs/beyond.md").read_text(), {}
-    for name, run in study.runs.items():
-        if (path := ROOT / f"results/published/runs/{name}.json").exists():
-            cells.setdefault(run.cell.name, (run.cell, []))[1].append(json.loads(path.read_text()))
-    count = f"{sum(len(records) for _, records in cells.values())} of its {len(study.runs)} runs"
-    assert count in text and count in (ROOT / "README.md").read_text()
-    expected = set()
-    for cell, records in cells.values():
-        errors = [record["measures"]["test_error_pct"] for record in records]
-        seen = mean(record["measures"]["seen_error_pct"] for record in records)
-        label, held_out = f"`{cell.model.name}`", f"{mean(errors):.1f}"
+def test_the_page_of_beyond_lists_every_cell_as_its_records_give_it():
+    study, text, expected = load_study("beyond"), (ROOT / "docs/beyond.md").read_text(), set()
+    shared = len(study.runs.keys() & load_study("mini").runs.keys())
+    assert f"All of its {len(study.runs)} runs are published, and {shared} of them" in text
+    for cell, runs in published(study).values():
+        errors, label = [run["test_error_pct"] for run in runs], f"`{cell.model.name}`"
         if "p0" in cell.model.options:
             label += f", p0 {cell.model.options['p0']}"
         if cell.data.placement == "neighbours":
             label += ", neighbours"
-        if len(errors) > 1:
-            low, high = stats.ttest_1samp(errors, 0).confidence_interval()
-            held_out += f" [{low:.1f}, {high:.1f}]"
+        low, high = stats.ttest_1samp(errors, 0).confidence_interval(0.9)
         expected.add(
-            f"| {label} | {cell.data.rhs} | {len(errors)} | {seen:.1f}{' †' * (seen >= 1)} "
-            f"| {held_out} | {min(errors):.1f} to {max(errors):.1f} |"
+            f"| {label} | {cell.data.rhs} | {''.join(counts(runs))} "
+            f"| {mean(run['seen_error_pct'] for run in runs):.1f} "
+            f"| {mean(errors):.1f} [{max(0, low):.1f}, {high:.1f}] "
+            f"| {min(errors):.1f} to {max(errors):.1f} |"
         )
     assert set(re.findall(r"^\| `.*", text, re.M)) == expected
+
+
+def anchors(page):
+    """Those of its headings, as GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for link in re.findall(r'(?:\]\(|<img src=")(?!http)([^)"]+)', page.read_text()):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), link
+
+
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_tutorials_commands(here, whole):
+    """`./run` installs, so its demo is run directly. Only the slow case takes all the steps."""
+    pytest.importorskip("snakemake")
+    text = (ROOT / "docs/tutorial.md").read_text()
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
+    files = dict(zip(re.findall(r"Save this as `(.*?)`", text), ("python", "yaml"), strict=True))
+    for name, language in files.items():
+        Path(name).write_text(dict(blocks)[language])
+    first, *commands = (code for language, code in blocks if language == "sh")
+    assert first == "./run\nsource .venv/bin/activate\n"
+    if not whole:
+        Path("studies").mkdir()
+        short = {"steps": 4, "validate_every": 2, "select_from": 0}
+        demo = {"extends": str(ROOT / "studies/demo.yaml"), "training": short}
+        Path("studies/demo.yaml").write_text(json.dumps(demo | {"data": {"train_examples": 999}}))
+    script = "".join(["set -e\nsqoop run --study demo -- all-runs\n", *commands])
+    path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    done = subprocess.run(
+        ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Left to train: 6 run(s)" in done.stdout and "question 1: Do four layers" in done.stdout
+    assert "At the pace of" not in done.stdout  # the tree's pace says nothing of the user's model
+    assert len(read_csv("results/sweep/runs.csv")) == 8
+    assert all(Path(file).exists() for file in re.findall(r"`(results/sweep/.*?)`", text))

@@ -49,6 +49,7 @@ def test_every_item_of_snakemakes_report_can_be_seen_from_its_top(folder, browse
     visit(browser, folder / "report.html", height=500)
     seen = 0
     for category in browser.execute_script("return Object.keys(categories)"):
+        browser.execute_script("app.setView({navbarMode: 'menu'})")
         browser.execute_script("app.showCategory(arguments[0])", category)
         for index in range(len(find_all(browser, "nav tbody tr"))):
             link, seen = find(find_all(browser, "nav tbody tr")[index], "a"), seen + 1

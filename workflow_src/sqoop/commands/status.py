@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pandas import DataFrame
 
+from sqoop.analysis.pace import seconds_at_pace
 from sqoop.analysis.records import OUTDATED_WARNING, Records
 from sqoop.analysis.results import Results
 from sqoop.cost import estimates
-from sqoop.cost.arithmetic import step_flops
 from sqoop.cost.speeds import measured_speeds
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import wildcards
@@ -118,11 +118,11 @@ def _cost(results: Results, states: dict[str, State]) -> str:
         lines.append(
             f"On one fast GPU: {total(estimates.gpu_estimate)}, estimated and not measured."
         )
-    runs, flops = results.runs, {name: step_flops(c) for name, c in results.study.cells.items()}
-    work = sum(share * cell.training.steps * step_flops(cell) for cell, share in left)
-    for hardware, paces in (runs.ms_per_step / 1000 / runs.cell.map(flops)).groupby(runs.hardware):
-        time = estimates.duration(work * paces.median())
-        lines.append(f"At the pace of {len(paces)} finished run(s) on {hardware}: {time}.")
+    for hardware, runs in results.runs.groupby("hardware"):
+        if seconds := seconds_at_pace(results.study, runs, [cell for cell, _ in left]):
+            lines.append(
+                f"At the pace of {len(runs)} finished run(s) on {hardware}: {total(seconds)}."
+            )
     return "\n".join(lines)
 
 

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqoop.analysis.pace import seconds_at_pace
 from sqoop.analysis.results import Results
 from sqoop.cost import estimates
-from sqoop.cost.arithmetic import step_flops
 from sqoop.study.grid import Row
-from sqoop.study.runs import Cell, Run
+from sqoop.study.runs import Run
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,7 @@ def _cost(results: Results, left: list[Run], on_cpu: bool) -> str:
             for seconds in (estimates.gpu_seconds, estimates.cpu_seconds)
         )
         return f"an estimated {gpu} on one fast GPU, or {cpu} on one CPU core"
-    flops = {name: step_flops(cell) for name, cell in results.study.cells.items()}
-    paces = (runs.ms_per_step / 1000 / runs.cell.map(flops)).groupby(runs.model).median()
-
-    def seconds(cell: Cell) -> float:
-        if not len(paces):
-            return estimates.cpu_seconds(cell)
-        return paces.get(cell.model.name, paces.median()) * flops[cell.name] * cell.training.steps
-
-    time = estimates.duration(sum(map(seconds, cells)))
-    return (
-        f"about {time} at the pace of the finished runs"
-        if len(paces)
-        else f"at least {time} on one CPU core"
-    )
+    if seconds := seconds_at_pace(results.study, runs, cells):
+        time = estimates.duration(sum(map(seconds, cells)))
+        return f"about {time} at the pace of the finished runs"
+    return f"at least {estimates.duration(sum(map(estimates.cpu_seconds, cells)))} on one CPU core"

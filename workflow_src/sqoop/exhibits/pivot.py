@@ -26,7 +26,8 @@ def pivot(cells: DataFrame, output: Output) -> DataFrame:
     short |= {output.x: output.x_label} if output.x_label else {}
     heads = named[across]
     if across not in ("model", "variant", "metric"):
-        heads = (f"{short[across]} " + heads).where(heads != "", f"no {short[across]}")
+        name = short[across] + (" = " if across == output.x and output.x_label else " ")
+        heads = (name + heads).where(heads != "", "baseline")
     labels = named[[key for key in keys if key != across]]
     if output.down:  # each value in the order in which it was listed
         labels = labels.sort_values(
