@@ -1,12 +1,36 @@
 # yaml-language-server: $schema=schema.json
 # What do modular networks need to learn the right structure?
 # Every question and its tests were written down before its runs.
-extends: mini
+settings_from: mini
 title: Priors for modular networks
-protocol: none
 seeds: 10
 
+models:
+  entropy: { like: attention-find, class: "attention_priors:Penalised", penalty: entropy, weight: 0.1 }
+  overlap: { like: attention-find, class: "attention_priors:Penalised", penalty: overlap, weight: 0.1 }
+
 outputs:
+  penalties:
+    kind: by-axis
+    title: Penalties on the attention
+    caption: >-
+      Attention N2NMN at rhs 1, alone and with a penalty. One is on the entropy of each module's
+      attention, and one on the overlap of two modules' attention. Kappa is 1 when X and Y each
+      have a module to themselves.
+    x: weight
+    x_label: Weight of the penalty
+    metrics: [test_error_pct, kappa, seen_error_pct]
+    cells:
+      - { model: attention-find, rhs: 1 }
+      - { model: [entropy, overlap], rhs: 1, weight: [0.01, 0.1, 1] }
+
+  sharpness:
+    title: What the penalties do to the attention
+    caption: Entropy is in nats, and is at most 1.10. Overlap is 0.33 for even attention.
+    metrics: [scalar.entropy, scalar.overlap]
+    cells:
+      - { model: [entropy, overlap], rhs: 1, weight: [0.01, 0.1, 1] }
+
   layout_rate:
     kind: by-axis
     title: How fast the layout learns
@@ -28,22 +52,38 @@ outputs:
     cells:
       - { model: tree-residual, rhs: 1, steps: [600, 2400] }
 
-  figure1: null
-  figure2: null
-  figure3: null
-  figure4: null
-  figure5: null
-  figure6: null
-  figure7: null
-  table1: null
-  table2: null
-  table3: null
-  table4: null
-  appendix_b: null
-  appendix_c: null
-
 # Bounds are on held-out error in percent, unless a metric is named.
 questions:
+  entropy_weak:
+    ask: Does an entropy penalty of 0.01 let Attention N2NMN find its parametrisation?
+    tests:
+      - { cell: penalties model=entropy weight=0.01, metric: kappa, above: 0.9 }
+      - { cell: penalties model=entropy weight=0.01, minus: penalties model=attention-find, below: 0 }
+  entropy_medium:
+    ask: Does an entropy penalty of 0.1 let Attention N2NMN find its parametrisation?
+    tests:
+      - { cell: penalties model=entropy weight=0.1, metric: kappa, above: 0.9 }
+      - { cell: penalties model=entropy weight=0.1, minus: penalties model=attention-find, below: 0 }
+  entropy_strong:
+    ask: Does an entropy penalty of 1 let Attention N2NMN find its parametrisation?
+    tests:
+      - { cell: penalties model=entropy weight=1, metric: kappa, above: 0.9 }
+      - { cell: penalties model=entropy weight=1, minus: penalties model=attention-find, below: 0 }
+  overlap_weak:
+    ask: Does an overlap penalty of 0.01 let Attention N2NMN find its parametrisation?
+    tests:
+      - { cell: penalties model=overlap weight=0.01, metric: kappa, above: 0.9 }
+      - { cell: penalties model=overlap weight=0.01, minus: penalties model=attention-find, below: 0 }
+  overlap_medium:
+    ask: Does an overlap penalty of 0.1 let Attention N2NMN find its parametrisation?
+    tests:
+      - { cell: penalties model=overlap weight=0.1, metric: kappa, above: 0.9 }
+      - { cell: penalties model=overlap weight=0.1, minus: penalties model=attention-find, below: 0 }
+  overlap_strong:
+    ask: Does an overlap penalty of 1 let Attention N2NMN find its parametrisation?
+    tests:
+      - { cell: penalties model=overlap weight=1, metric: kappa, above: 0.9 }
+      - { cell: penalties model=overlap weight=1, minus: penalties model=attention-find, below: 0 }
   slower:
     ask: Does Stochastic N2NMN find the tree from p0 0.1 if its layout learns three times slower?
     tests:

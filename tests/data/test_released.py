@@ -9,13 +9,13 @@ import pytest
 import torch
 from PIL import Image
 
-from sqoop.data.dataset import ALPHABET, Dataset
+from sqoop.data.dataset import Dataset
 from sqoop.data.drawing import draw, ink, pack
 from sqoop.data.generator import generate
 from sqoop.data.importing import import_released
 from sqoop.data.questions import RELEASED_PAIRS
 from sqoop.data.released import export_released, vocabulary
-from sqoop.study.settings import DataSettings
+from sqoop.study.settings import ALPHABET, DataSettings
 from support import sqoop
 
 

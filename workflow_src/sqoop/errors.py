@@ -16,6 +16,15 @@ class OutdatedError(SqoopError):
     """A stored run was made by other code than its model has now."""
 
 
+class EntryError(SqoopError):
+    """A wrong entry of a study. Its `keys` let the loader add the file and line that it is on."""
+
+    def __init__(self, keys: tuple[str | int, ...], problem: str) -> None:
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+        super().__init__(f"{path[1:]}: {problem}")
+        self.keys = keys
+
+
 def suggest(word: object, valid: Iterable[object]) -> str:
     """Name the valid word nearest to `word`, if one is near, and list them all."""
     names = [str(name) for name in valid]

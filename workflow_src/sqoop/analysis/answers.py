@@ -7,7 +7,7 @@ from sqoop.analysis.claims import CLAIM_COLUMNS, Claim
 from sqoop.analysis.evidence import Part, Range, Runs
 from sqoop.analysis.results import Results
 from sqoop.study.grid import Test
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import label_of
 
 QUESTION_COLUMNS = ("question", "statement", *CLAIM_COLUMNS[CLAIM_COLUMNS.index("part") :])
 
@@ -29,7 +29,7 @@ def _judge(test: Test, results: Results) -> Part:
         titles.append(row.title)
     bounds = {"over": test.above, "under": test.below}
     limits = " and ".join(f"{word} {n:g}" for word, n in bounds.items() if n is not None)
-    text = f"{MEASURES[test.metric]} of {', minus that of '.join(titles)}: {limits}"
+    text = f"{label_of(test.metric)} of {', minus that of '.join(titles)}: {limits}"
     allowed = Range(
         -math.inf if test.above is None else test.above,
         math.inf if test.below is None else test.below,

@@ -36,7 +36,7 @@ def usual_pairs(results: Results) -> list[tuple[str, str]]:
     """Of models with runs: new ones against all others, or else all against MAC or the first."""
     rows = [row for row in _plain_rows(results) if len(results.shown(row))]
     models = {row.cell.model.name: row.cell.model for row in rows}
-    new = [name for name, model in models.items() if model.own_class or name not in PAPERS_MODELS]
+    new = [name for name, model in models.items() if model.is_own or name not in PAPERS_MODELS]
     if new and len(models) > 1:
         return [(a, b) for i, a in enumerate(new) for b in models if b not in new[: i + 1]]
     other = BENCHMARK if BENCHMARK in models else next(iter(models), "")

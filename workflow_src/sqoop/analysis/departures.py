@@ -43,7 +43,7 @@ def _listed(values: Series) -> str:
 
 def _changes(cell: Cell) -> list[list[object]]:
     model, code = cell.model, PROTOCOLS["released-code"]
-    if model.own_class or model.name not in PAPERS_MODELS:
+    if model.is_own or model.name not in PAPERS_MODELS:
         return [["model", "has 13 models", "added", model.label, ""]]
     printed = Cell(DataSettings(), ModelSettings.of(model.name), model.default_training).settings
     authors = code["all"] | code.get(model.name, {})
@@ -63,6 +63,9 @@ def _unset(results: Results, cells: list[Cell]) -> list[list[str]]:
     lines = {
         ("data.source", "generated", "read from disk", "all", ""): any(
             d.source_digest for d in data
+        ),
+        ("data.split", "drawn for each rhs", "the study's own", "all", ""): any(
+            d.split_rules for d in data
         ),
         ("scenes", "Appendix D", "the released generator's", "all", _CODE): released,
         (

@@ -15,7 +15,7 @@ from sqoop.analysis import inference
 from sqoop.analysis.inference import Estimate, Sample
 from sqoop.analysis.results import Results, has_fitted, mostly_unfitted, origins
 from sqoop.study.grid import Margins, Output, Row
-from sqoop.study.measures import ceiling, needs_a_fit
+from sqoop.study.measures import limits, needs_a_fit
 from sqoop.study.protocol import is_in_the_paper
 
 ERROR = "test_error_pct"
@@ -177,7 +177,7 @@ def mean(test: str, cell: Runs, allowed: Range, metric: str = ERROR) -> Part:
     sample = _sample(cell, metric)
     if sample is None:
         return _on(metric, Part(test, (cell,)))
-    estimate = inference.weighted_sum([(1, sample)], LEVEL).within(0, ceiling(metric))
+    estimate = inference.weighted_sum([(1, sample)], LEVEL).within(*limits(metric))
     return _on(metric, _in_range(test, [cell], "mean", estimate, allowed))
 
 

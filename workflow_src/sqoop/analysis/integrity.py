@@ -15,7 +15,7 @@ from sqoop.data.dataset_record import unpack_bytes
 from sqoop.data.shortcuts import SHORTCUTS
 from sqoop.errors import DamagedFileError
 from sqoop.storage import Array, Json, read_json
-from sqoop.study.measures import STORED
+from sqoop.study.measures import SCALAR, STORED
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,26 @@ class Stretch:
 
 
 @dataclass(frozen=True, eq=False)
+class Example:
+    """One question as a model took it. See `training/module_responses.py`."""
+
+    scene: Scenes  # of one example
+    is_seen: bool
+    modules: list[str]
+    responses: Array  # [modules, objects]
+    attention: Array  # [modules, 3], to X, R and Y
+    p_yes: float
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    examples: list[Example]
+    # For `seen` and `held_out`, the [modules, 3] mean responses to X, to Y and to a distractor.
+    typical: dict[str, Array]
+    typical_scenes: int
+
+
+@dataclass(frozen=True, eq=False)
 class RunRecord:
     run: str
     seed: int
@@ -46,6 +66,8 @@ class RunRecord:
     parameters: int
     training: tuple[Stretch, ...]
     evaluation: Stretch
+    test_sets: dict[str, float]  # the error on each further test set, by its key
+    views: dict[str, View]
 
     @classmethod
     def parse(cls, content: Json, where: object) -> "RunRecord":
@@ -116,6 +138,9 @@ def _number(value: Any, high: float = math.inf) -> Any:
 def _measures(record: Json) -> dict[str, float]:
     known = {name: v for name in STORED if (v := record["measures"].get(name)) is not None}
     found = {name: _number(v, 100 if "pct" in name else math.inf) for name, v in known.items()}
+    for name, value in record["measures"].items():
+        if name.startswith(SCALAR) and value is not None:
+            found[name] = _given(value, math.isfinite(value))
     return _given(found, "test_error_pct" in found)
 
 
@@ -152,8 +177,23 @@ def _test_questions(record: Json) -> Array:
     return _given(questions, known and questions.shape == (4, record["examples"]["test"]))
 
 
-def _samples(record: Json) -> Scenes:
-    arrays = {key: np.array(array, np.uint8) for key, array in record["samples"].items()}
+def _example(stored: Json) -> Example:
+    scene, modules = _scenes(stored["scene"]), list(map(_text, stored["modules"]))
+    responses = np.array(stored["responses"], float).reshape(len(modules), scene.symbols.shape[1])
+    attention = np.array(stored["attention"], float).reshape(len(modules), 3)
+    p_yes = math.nan if stored["p_yes"] is None else _number(stored["p_yes"], 1)
+    return Example(scene, bool(stored["is_seen"]), modules, responses, attention, p_yes)
+
+
+def _view(stored: Json) -> View:
+    examples, typical = list(map(_example, stored["examples"])), stored.get("typical", {})
+    shape = len(examples[0].modules), 3
+    means = {k: np.array(each["responses"], float).reshape(shape) for k, each in typical.items()}
+    return View(examples, means, min((_number(t["scenes"]) for t in typical.values()), default=0))
+
+
+def _scenes(stored: Json) -> Scenes:
+    arrays = {key: np.array(array, np.uint8) for key, array in stored.items()}
     scenes = Scenes(**arrays)
     return _given(scenes, [array.ndim for array in vars(scenes).values()] == [2, 3, 1, 1])
 
@@ -172,6 +212,10 @@ _RUN: dict[str, Callable[[Json], Any]] = {
         tuple(map(_stretch, r["training"])), sum(each["steps"] for each in r["training"])
     ),
     "evaluation": lambda r: _stretch(r["evaluation"], trains=False),
+    "test_sets": lambda r: {
+        key: _number(scores["error_pct"], 100) for key, scores in r.get("test_sets", {}).items()
+    },
+    "views": lambda r: {key: _view(view) for key, view in r.get("views", {}).items()},
 }
 _DATASET: dict[str, Callable[[Json], Any]] = {
     "checksum": lambda r: _text(r["checksum"]),
@@ -188,5 +232,5 @@ _DATASET: dict[str, Callable[[Json], Any]] = {
     "other_distractors": lambda r: {
         mode: _scores(scores) for mode, scores in r.get("other_distractors", {}).items()
     },
-    "samples": _samples,
+    "samples": lambda r: _scenes(r["samples"]),
 }

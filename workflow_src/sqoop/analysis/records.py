@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqoop.analysis.integrity import DatasetRecord, RunRecord, read_dataset_record, read_run_record
 from sqoop.errors import DamagedFileError, SqoopError
-from sqoop.storage import file_digest, read_json
+from sqoop.storage import file_digest
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.outdated import how_to_keep, other_code, stored_makers
@@ -24,9 +24,7 @@ LOCAL, PUBLISHED = "local", "published"
 
 def origin_of(record: Path) -> str:
     """The collaborator from whom this very record was merged, or else `local`."""
-    file = RunFolder(record.parent).origin
-    stored = read_json(file, "origin") if file.exists() and record.exists() else {}
-    return str(stored["name"]) if stored and stored["record"] == file_digest(record) else LOCAL
+    return RunFolder(record.parent).merged_from or LOCAL
 
 
 class Records:

@@ -7,8 +7,9 @@ from sqoop.analysis.records import Records
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, spell_value
 from sqoop.study.code_digest import code_of
+from sqoop.study.further_tests import measures_in_use
 from sqoop.study.grid import Study
-from sqoop.study.measures import DERIVED, MEASURES, STORED
+from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, STORED
 from sqoop.study.runs import FIRST_REPLICATION_SEED, ModelSettings
 
 _COLUMNS = (
@@ -25,7 +26,7 @@ _CURVES = (
 
 
 def runs_table(records: Records) -> DataFrame:
-    """After the fixed columns comes one for each setting that varies, and last the `record`."""
+    """The fixed columns, the study's own measures, each setting that varies, and the `record`."""
     study, lines, varying = records.study, [], _varying(records.study)
     for origin, record in records.everything():
         row = study.cell_rows[record.run.partition("/")[0]]
@@ -40,10 +41,15 @@ def runs_table(records: Records) -> DataFrame:
                 "dataset_checksum": record.dataset,
             }
             | {"older_code": _is_vouched_for(row.cell.model, sources)}
+            | {ON_TEST_SET + n: record.test_sets.get(t.key) for n, t in study.test_sets.items()}
             | {**record.measures, **timing(record), **_derived(record), "record": record}
         )
-    types = {"run": str, "replication": bool, "older_code": bool} | dict.fromkeys(MEASURES, float)
-    return DataFrame(lines, columns=[*_COLUMNS, *varying, "record"]).astype(types)
+    named = {*(m for m, _, _ in measures_in_use(study)), *(key for line in lines for key in line)}
+    own = [ON_TEST_SET + name for name in study.test_sets]
+    own += sorted(name for name in named if name.startswith(SCALAR))
+    types: Json = {"run": str, "replication": bool, "older_code": bool}
+    types |= dict.fromkeys([*MEASURES, *own], float)
+    return DataFrame(lines, columns=[*_COLUMNS, *own, *varying, "record"]).astype(types)
 
 
 def _is_vouched_for(model: ModelSettings, sources: set[str]) -> bool:
@@ -65,17 +71,17 @@ def _derived(record: RunRecord) -> Json:
 def curves_table(runs: DataFrame) -> DataFrame:
     """A row for each validation of each run, with what tells the run from the others."""
     names = ["run", "model", "rhs", "p0", "variant", "seed", "origin"]
-    settings = [name for name in runs if "." in name]
+    settings = [name for name in runs if name.startswith(("data.", "model.", "training."))]
+    scalars = {name for record in runs.record for name in record.curves if name.startswith(SCALAR)}
+    curves = [*_CURVES, *sorted(scalars)]
     lines = [
         DataFrame(
-            {name: points for name, points in r.curves.items() if name in _CURVES},
+            {name: points for name, points in r.curves.items() if name in curves},
             [i] * len(r.curves["step"]),
         )
         for i, r in runs.record.items()
     ]
-    points = (
-        (concat(lines) if lines else DataFrame()).reindex(columns=_CURVES).astype({"step": int})
-    )
+    points = (concat(lines) if lines else DataFrame()).reindex(columns=curves).astype({"step": int})
     return runs[names].join(points, how="right").join(runs[settings]).reset_index(drop=True)
 
 

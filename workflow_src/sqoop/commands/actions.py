@@ -38,7 +38,7 @@ def generate(args: Namespace) -> None:
     if args.font and args.atlas:
         raise SqoopError("--font and --atlas both give the glyphs. Give only one of them.")
     atlas = args.atlas and dataset_sources.borrowed_atlas(args.atlas, factory.data.symbols)
-    dataset = generator.generate(factory.data, args.font, atlas)
+    dataset = generator.generate(factory.splits.apply(factory.data), args.font, atlas)
     dataset.save(args.out)
     print(f"Wrote {args.out}: {dataset.describe()}")
 
@@ -158,7 +158,7 @@ def work(args: Namespace) -> None:
 def publish(args: Namespace) -> None:
     from sqoop.exchange.publishing import publish
 
-    names = [*PROTOCOLS, "mini", "beyond"] if args.study is None else [args.study]
+    names = [*PROTOCOLS, "mini", "beyond", "priors"] if args.study is None else [args.study]
     added = publish(args.archive, [load_study(name) for name in names], Layout())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
     for folder in args.weights:

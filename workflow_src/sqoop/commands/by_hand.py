@@ -16,11 +16,11 @@ from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import check_extras, guard_cpu
 from sqoop.storage import Json, read_json, write_json
-from sqoop.study.catalogue import MODELS
-from sqoop.study.cell_factory import CellFactory, own_value
+from sqoop.study.cell_factory import CellFactory
 from sqoop.study.fields import fields_of, mapping, read_section, refuse
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import holding
+from sqoop.study.model_section import read_value
 from sqoop.study.outdated import require_current, stored_makers
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
@@ -166,8 +166,8 @@ def _check_data(typed: Json, data: DataSettings, source: object) -> None:
 def _check_model(typed: Json, cell: Cell, cause: str) -> None:
     """Refuse a `--set` of the model or its training that `cell` contradicts."""
     model, fix = cell.model, "Drop the --set."
-    shared = {} if model.own_class else mapping(typed.get("every_model"), "every_model")
-    section = {key: value for key, value in shared.items() if key in model.options}
+    shared = mapping(typed.get("every_model"), "every_model")
+    section = {key: value for key, value in shared.items() if key in model.defaults}
     section["training"] = mapping(typed.get("training"), "training")
     models = mapping(merge({"models": {model.name: section}}, typed)["models"], "models")
     options = mapping(models.get(model.name), model.name)
@@ -175,10 +175,7 @@ def _check_model(typed: Json, cell: Cell, cause: str) -> None:
     training = read_training(options.pop("training", None), "training")
     wanted = vars(resolve_training(cell.training, training, cell.data.rhs))
     _require_equal(wanted, vars(cell.training), "training.", cause, fix)
-    if model.own_class:
-        wanted = {k: own_value(v, k) for k, v in options.items() if k in model.options}
-    else:
-        wanted = read_section(options, MODELS[model.name].options, model.name)
+    wanted = {k: read_value(model, k, v, k) for k, v in options.items() if k in model.options}
     _require_equal(wanted, model.options, f"models.{model.name}.", cause, fix)
 
 

@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--font", type=_path, help="draw the glyphs in this TrueType font")
     add("--atlas", type=_path, help="take the glyphs from this dataset or released folder")
     for name, field in fields_of(DataSettings).items():
-        metavar = "|".join(field.choices) or "N"
+        metavar = "|".join(field.choices) or ("NAME" if isinstance(field.default, str) else "N")
         add(f"--{name.replace('_', '-')}", metavar=metavar, help=f"the paper's is {field.default}")
 
     add = command("train", actions.train, "train one run, or resume it", "study", "set", "cpu")

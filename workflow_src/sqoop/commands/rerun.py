@@ -23,7 +23,7 @@ from sqoop.study.earlier import set_aside
 from sqoop.study.grid import Output, Row, Study
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import holding, is_held
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import label_of
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
 from sqoop.study.selectors import select
 
@@ -96,7 +96,7 @@ def _comparison(output: Output, row: Row, before: DataFrame, new: list[Run], now
         is_shown = not new and now.beside(row).empty
         lines.append(
             {
-                "measure": MEASURES[line.metric],
+                "measure": label_of(line.metric),
                 "paper": spread(sample(line, "paper_"), count=True) or "n/a",
                 "before": f"{was}, {origins(before.origin)}" if was else "not run",
                 "new seeds" if new else "after": after or "n/a",

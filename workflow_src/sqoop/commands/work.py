@@ -14,6 +14,7 @@ from sqoop.exchange.archive import Archive
 from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import guard_cpu
 from sqoop.storage import write_atomically
+from sqoop.study.extras import Extras
 from sqoop.study.grid import Study
 from sqoop.study.job_files import CellJob
 from sqoop.study.layout import Layout, RunFolder
@@ -46,9 +47,12 @@ def work(
     unpublished = [run for run in work_order(study) if not layout.is_published(run)]
     archived = archive.runs(unpublished)
     left = [run for run in unpublished if run.name not in archived]
-    finished = [run for run in left if _has_record(run, layout.run(run))]
-    pending = [run for run in left if run.name not in skip and not layout.run(run).is_scored]
-    guard_cpu(pending, study.execution, "--allow-cpu")
+    finished = [run for run in left if _is_finished(run, layout.run(run), study.extras(run.cell))]
+    not_pending = {*skip, *(run.name for run in finished)}
+    pending = [run for run in left if run.name not in not_pending]
+    guard_cpu(
+        [run for run in pending if not layout.run(run).is_scored], study.execution, "--allow-cpu"
+    )
 
     @lru_cache(maxsize=1)
     def dataset(settings: DataSettings) -> Dataset:
@@ -80,11 +84,11 @@ def work(
         try:
             whole = stages.train(runs, load, study.execution, out_of_time=out_of_time)
             for folder in (folder for _, folder in runs if folder.is_trained):
-                stages.evaluate(load, folder, study.execution)
+                stages.evaluate(load, folder, study.execution, extras=study.extras(cell))
         except Exception:
             log.exception("%s failed. Going on with the next run.", cell.name)
-            failures += [run.name for run, folder in runs if not folder.is_scored]
-        if done := [run for run, folder in runs if folder.is_scored]:
+            failures += [run.name for run, f in runs if not f.is_complete(study.extras(cell))]
+        if done := [run for run, folder in runs if folder.is_complete(study.extras(cell))]:
             archive.add_runs(done)
     count = len(archive.runs(unpublished))
     print(f"{path} holds {count} finished run(s); {len(unpublished) - count} are left.")
@@ -92,7 +96,7 @@ def work(
         raise SqoopError(f"{len(failures)} run(s) failed, first {failures[0]}. See above for why.")
 
 
-def _has_record(run: Run, folder: RunFolder) -> bool:
+def _is_finished(run: Run, folder: RunFolder, extras: Extras) -> bool:
     """Whether the run is scored. A damaged record is set aside, so that it is made again."""
     if folder.record.exists():
         try:
@@ -100,4 +104,4 @@ def _has_record(run: Run, folder: RunFolder) -> bool:
         except DamagedFileError:
             aside = folder.record.replace(folder.record.with_suffix(".damaged"))
             log.warning("%s is damaged. Kept it as %s; making it again.", folder.record, aside.name)
-    return folder.is_scored
+    return folder.is_complete(extras)

@@ -6,8 +6,8 @@ from sqoop.study.runs import Cell, ModelSettings
 
 def step_flops(cell: Cell) -> float:
     """Multiplications and additions in the convolutions and matrix products of one step."""
-    model = ModelSettings.of(STAND_IN) if cell.model.own_class else cell.model
-    spec, o, (channels, side) = MODELS[model.name], model.options, cell.input_shape
+    model = cell.model if cell.model.spec else ModelSettings.of(STAND_IN)
+    spec, o, (channels, side) = MODELS[model.built_in], model.options, cell.input_shape
     channels, products = channels + 2 * spec.stem_coords, 0.0
     taps = 9 if o["stem_kernel"] == "3x3" else 1
     for layer in range(1, o["stem_layers"] + 1):

@@ -38,7 +38,8 @@ class Speeds:
         """For a whole run: its model's step, or else the nearest in size, scaled by arithmetic."""
         flops = step_flops(cell)
         nearest = min(self.steps.values(), key=lambda step: abs(math.log(step[0] / flops)))
-        timed_flops, seconds = self.steps.get(cell.model.name, nearest)
+        inherited = self.steps.get(cell.model.like, nearest)
+        timed_flops, seconds = self.steps.get(cell.model.name, inherited)
         floor = min(seconds, GPU_STEP_FLOOR) if self.device == "cuda" else 0
         return cell.training.steps * max(floor, seconds * flops / timed_flops)
 

@@ -1,6 +1,6 @@
 """The stored form of a dataset: scenes, a glyph atlas and settings, in one file."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from sqoop.errors import SqoopError, suggest
 from sqoop.storage import Array, array_digest, expecting_whole, read_arrays, write_arrays
 from sqoop.study.settings import RELATIONS, TILE, DataSettings
 
-ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ1234567890"
 PARTS = ("train", "val", "val_seen", "test")
 
 
@@ -95,7 +94,10 @@ class Dataset:
         }
 
     def save(self, path: Path) -> None:
-        header = {"settings": asdict(replace(self.settings, source="")), "alphabet": self.alphabet}
+        header = {
+            "settings": replace(self.settings, source="").to_json(),
+            "alphabet": self.alphabet,
+        }
         write_arrays(path, "dataset", header, self._arrays())
 
     @classmethod

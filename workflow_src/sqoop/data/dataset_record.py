@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def dataset_record(dataset: Dataset) -> Json:
     questions = np.stack([test.symbols[:, 0], test.relations, test.symbols[:, 1], test.answers])
     generated = not dataset.settings.source_digest
     return {
-        "settings": asdict(replace(dataset.settings, source="")),
+        "settings": replace(dataset.settings, source="").to_json(),
         "checksum": dataset.checksum,
         "alphabet": dataset.alphabet,
         "examples": {name: len(scenes) for name, scenes in dataset.parts.items()},

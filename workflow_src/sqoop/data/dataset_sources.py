@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sqoop.data.dataset import ALPHABET, Dataset
+from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
 from sqoop.study.data_digest import source_digest
 from sqoop.study.fields import refuse
 from sqoop.study.layout import Layout
-from sqoop.study.settings import DataSettings
+from sqoop.study.settings import ALPHABET, DataSettings
 
 
 def open_dataset(path: Path) -> Dataset:

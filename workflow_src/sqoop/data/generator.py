@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from sqoop.data import glyphs
-from sqoop.data.dataset import ALPHABET, PARTS, Dataset, Scenes, random_stream
+from sqoop.data.dataset import PARTS, Dataset, Scenes, random_stream
 from sqoop.data.placement import check_room, orient, place
-from sqoop.data.questions import ask, split_pairs
+from sqoop.data.questions import ask, split_questions
 from sqoop.storage import Array
-from sqoop.study.settings import DataSettings
+from sqoop.study.settings import ALPHABET, DataSettings
 
 
 def generate(
@@ -37,8 +37,8 @@ def generate_part(settings: DataSettings, name: str) -> Scenes:
 
 def training_pairs(settings: DataSettings) -> list[str]:
     """As `generate(settings).training_pairs()`, without making the dataset."""
-    seen, _ = split_pairs(settings, random_stream(settings.seed, settings.rhs, 0))
-    return [ALPHABET[x] + ALPHABET[y] for x, y in seen]
+    seen, _ = split_questions(settings, random_stream(settings.seed, settings.rhs, 0))
+    return list(dict.fromkeys(ALPHABET[x] + ALPHABET[y] for x, _, y in seen))
 
 
 def _questions(settings: DataSettings) -> dict[str, Array]:

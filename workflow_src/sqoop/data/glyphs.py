@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from sqoop.data.dataset import ALPHABET
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
-from sqoop.study.settings import TILE
+from sqoop.study.settings import ALPHABET, TILE
 
 # Rendered from Liberation Sans (see atlas.LICENSE) and shipped: pixels vary between Pillows.
 ATLAS_FILE = Path(__file__).with_name("atlas.png")

@@ -29,15 +29,15 @@ _SIDES = np.array(
 )
 
 
-def check_room(settings: DataSettings) -> None:
+def check_room(settings: DataSettings, path: str = "data") -> None:
     """Refuse scenes so crowded that fewer than one attempt in a thousand can be placed."""
     for answer in (True, False):
         if _attempt(settings, _PROBE, answer, random_stream(0)).shape[-1] < _LEAST_YIELD:
             refuse(
-                "data.objects",
+                f"{path}.objects",
                 f"{settings.objects} objects, {settings.min_gap} px apart on both axes, are too "
-                f"crowded to place in {settings.image_size} px. Lower data.objects or "
-                "data.min_gap, or raise data.image_size.",
+                f"crowded to place in {settings.image_size} px. Lower {path}.objects or "
+                f"{path}.min_gap, or raise data.image_size.",
             )
 
 

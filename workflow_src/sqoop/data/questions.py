@@ -1,10 +1,12 @@
 """Which pairs a split trains on, and the questions and answers of each part."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from sqoop.data.dataset import ALPHABET
 from sqoop.storage import Array
-from sqoop.study.settings import RELATIONS, DataSettings
+from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings
+from sqoop.study.split_rules import Split
 
 # The training pairs (XY) of the authors' own rhs 1 split.
 RELEASED_PAIRS = (
@@ -13,43 +15,66 @@ RELEASED_PAIRS = (
 )
 
 
-def split_pairs(settings: DataSettings, rng: np.random.RandomState) -> tuple[Array, Array]:
-    """The [n, 2] training pairs and test pairs. When every pair trains, every pair is tested."""
+def split_questions(settings: DataSettings, rng: np.random.RandomState) -> tuple[Array, Array]:
+    """The questions that train and those that test, each as [n, 3] rows of X, relation and Y.
+
+    When every question trains, every question is tested.
+    """
+    split = Split.from_text(settings.split_rules) if settings.split_rules else Split()
     count = settings.symbols
-    seen = np.zeros((count, count), bool)
-    if (settings.pairs, settings.rhs, count) == ("released", 1, len(ALPHABET)):
-        for pair in RELEASED_PAIRS.split():
-            seen[ALPHABET.index(pair[0]), ALPHABET.index(pair[1])] = True
-    else:
-        for x in range(count):
-            seen[x, rng.permutation(np.delete(np.arange(count), x))[: settings.rhs]] = True
-    unseen = ~seen & ~np.eye(count, dtype=bool)
-    return np.argwhere(seen), np.argwhere(unseen if unseen.any() else seen)
+    # These masks are [X, Y, relation].
+    trains, named = np.zeros((2, count, count, len(RELATIONS)), bool)
+    for pair in split.named_pairs.union(split.pairs or _drawn_pairs(settings, split, rng)):
+        trains[_indices(pair)] = True
+    for relation, pairs in split.relations.items():
+        for pair in pairs:
+            named[(*_indices(pair), RELATIONS.index(relation))] = True
+    named[list(_indices(split.never_x))] = named[:, list(_indices(split.never_y))] = True
+    trains &= ~named
+    tests = (named if split.test == "named" else ~trains) & ~np.eye(count, dtype=bool)[..., None]
+    return _rows(trains), _rows(tests if tests.any() else trains)
+
+
+def _drawn_pairs(settings: DataSettings, split: Split, rng: np.random.RandomState) -> list[str]:
+    """`rhs` partners for each symbol that may be X, or all that may be Y if there are fewer."""
+    alphabet = ALPHABET[: settings.symbols]
+    is_released = (settings.pairs, settings.rhs, alphabet) == ("released", 1, ALPHABET)
+    if is_released and not split.never_y:
+        return RELEASED_PAIRS.split()
+    pairs = []
+    for x in alphabet:
+        partners = [y for y in alphabet if y != x and y not in split.never_y]
+        pairs += [x + y for y in rng.permutation(partners)[: settings.rhs]]
+    return pairs
+
+
+def _indices(symbols: Iterable[str]) -> tuple[int, ...]:
+    return tuple(map(ALPHABET.index, symbols))
+
+
+def _rows(mask: Array) -> Array:
+    return np.argwhere(mask)[:, [0, 2, 1]].astype(np.uint8)
 
 
 def ask(settings: DataSettings, rng: np.random.RandomState) -> dict[str, Array]:
     """For each part, [n, 4] rows of X, relation, Y and answer, in random order."""
-    seen, unseen = split_pairs(settings, rng)
-    repeats = 2 * (settings.train_examples // (2 * len(RELATIONS) * len(seen)))
+    seen, unseen = split_questions(settings, rng)
+    repeats = 2 * max(1, settings.train_examples // (2 * len(seen)))
     parts = {
-        "train": _every_relation(seen).repeat(repeats, 0),
-        "val_seen": _cycle(_every_relation(seen), settings.val_examples, rng),
+        "train": seen.repeat(repeats, 0),
+        "val_seen": _cycle(seen, settings.val_examples, rng),
     }
     if settings.held_out == "all":
-        parts["test"] = _every_relation(unseen).repeat(settings.test_per_question, 0)
-        parts["val"] = _cycle(_every_relation(unseen), settings.val_examples, rng)
+        parts["test"] = unseen.repeat(settings.test_per_question, 0)
+        parts["val"] = _cycle(unseen, settings.val_examples, rng)
     else:
+        pairs = unseen[:: len(RELATIONS), [0, 2]]
         test, val = (
             _any_relation(half.repeat(settings.test_per_question, 0), rng)
-            for half in np.array_split(rng.permutation(unseen), 2)
+            for half in np.array_split(rng.permutation(pairs), 2)
         )
         parts |= {"test": test, "val": np.resize(val, (settings.val_examples, 3))}
     return {name: _with_answers(rows, rng) for name, rows in parts.items()}
-
-
-def _every_relation(pairs: Array) -> Array:
-    relations = np.tile(np.arange(len(RELATIONS)), len(pairs))
-    return np.insert(pairs.repeat(len(RELATIONS), 0), 1, relations, axis=1).astype(np.uint8)
 
 
 def _any_relation(pairs: Array, rng: np.random.RandomState) -> Array:

@@ -12,11 +12,11 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from sqoop.data.dataset import ALPHABET, PARTS
+from sqoop.data.dataset import PARTS
 from sqoop.data.released import CHUNK, THEIR_RELATIONS
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
-from sqoop.study.settings import MAX_EXAMPLES, TILE
+from sqoop.study.settings import ALPHABET, MAX_EXAMPLES, TILE
 
 MAX_IMAGE_SIZE = 256
 

@@ -26,7 +26,7 @@ from sqoop.exhibits.formats import table
 from sqoop.exhibits.scenes import pictures, question
 from sqoop.storage import Array, Json
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import SCALAR, is_error, label_of
 
 PLOT = (400, 200)  # the size of a plot's inner area, in the units of its SVG
 _POINTS = 60  # at most, on one curve
@@ -53,6 +53,7 @@ _UNTESTED = (243, 226, 190)
 @dataclass(frozen=True)
 class Plot:
     title: str
+    bottom: float
     top: float
     steps: int
     paths: dict[int, str]  # by seed
@@ -88,7 +89,9 @@ class CellViews:
     def __call__(self, output: Output, row: Row) -> CellView:
         results, runs = self._results, self._results.shown(row)
         records, shortcut = list(runs.record), best_shortcut([row.cell.data], results.records)
-        curves = [name for name in _CURVES if records and all(name in r.curves for r in records)]
+        scalars = [name for r in records[:1] for name in r.curves if name.startswith(SCALAR)]
+        shared = (name for name in (*_CURVES, *scalars) if all(name in r.curves for r in records))
+        curves = list(shared) if records else []
         tests = [(c, part) for c in self._claims for part in c.parts if len(part.cells) == 1]
         return CellView(
             model_look(row.cell.model, results.study).colour,
@@ -121,7 +124,7 @@ class CellViews:
 
 
 def _runs_table(output: Output, seeds: list[int], runs: DataFrame) -> DataFrame:
-    metrics = {name: MEASURES[name] for name in (*output.metrics, *_EVIDENCE)}
+    metrics = {name: label_of(name) for name in (*output.metrics, *_EVIDENCE)}
     lines = {seed: {"Seed": str(seed), "Status": "not run"} for seed in seeds}
     for run in runs.to_dict("records"):
         lines[run["seed"]] |= {
@@ -139,18 +142,29 @@ def short_commits(text: str) -> str:
 
 
 def _plot(name: str, row: Row, runs: list[RunRecord], shortcut: float | None) -> Plot:
-    steps, is_error = row.cell.training.steps, "error_pct" in name
+    steps, of_error = row.cell.training.steps, is_error(name)
     curves = {run.seed: np.array([run.curves["step"], run.curves[name]], float) for run in runs}
-    highest = max(np.nanmax(curve[1], initial=0) for curve in curves.values())
-    top = max(60, 10 * math.ceil(highest / 10)) if is_error else 1  # a higher loss is cut off
+    values = np.concatenate([curve[1] for curve in curves.values()])
+    bottom, top = _span(name, np.nanmin(values, initial=0), np.nanmax(values, initial=0))
     paths = {}
     for seed, curve in curves.items():
         known = curve[:, np.isfinite(curve[1])]
         picks = np.linspace(0, known.shape[1] - 1, min(_POINTS, known.shape[1])).round().astype(int)
-        x, y = known[0, picks] / steps * PLOT[0], (1 - (known[1, picks] / top).clip(0, 1)) * PLOT[1]
+        heights = ((known[1, picks] - bottom) / (top - bottom)).clip(0, 1)
+        x, y = known[0, picks] / steps * PLOT[0], (1 - heights) * PLOT[1]
         moves = np.diff(np.column_stack([x, y]).round().astype(int), axis=0, prepend=0)
         paths[seed] = "m" + " ".join(map(str, moves.ravel())) + "h0" if len(moves) else ""
-    return Plot(_CURVES[name], top, steps, paths, shortcut if is_error else None)
+    title = _CURVES.get(name) or label_of(name)
+    return Plot(title, bottom, top, steps, paths, shortcut if of_error else None)
+
+
+def _span(name: str, lowest: float, highest: float) -> tuple[float, float]:
+    """The ends of a plot's vertical axis. A loss above 1 is cut off."""
+    if not name.startswith(SCALAR):
+        return 0, max(60, 10 * math.ceil(highest / 10)) if is_error(name) else 1
+    unit = 10.0 ** math.floor(math.log10(highest - lowest or 1))
+    bottom, top = unit * math.floor(lowest / unit), unit * math.ceil(highest / unit)
+    return bottom, max(top, bottom + unit)
 
 
 def _wrong_scenes(

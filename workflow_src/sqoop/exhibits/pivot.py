@@ -8,7 +8,7 @@ from sqoop.analysis.cell_table import sample
 from sqoop.analysis.results import MISFIT, MIXED
 from sqoop.exhibits.formats import spread, table
 from sqoop.study.grid import Output
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import label_of
 
 COUNTS = "fitted / succeeded"
 
@@ -20,7 +20,7 @@ def pivot(cells: DataFrame, output: Output) -> DataFrame:
     across = output.across or usual
     keys = dict.fromkeys([*output.down, *output.rows[0].keys, *["metric"] * (not one_measure)])
     named = cells.assign(
-        model=[row.cell.model.label for row in cells.row], metric=cells.metric.map(MEASURES)
+        model=[row.cell.model.label for row in cells.row], metric=cells.metric.map(label_of)
     )
     short = {key: key.rpartition(".")[2] for key in (*keys, across)}
     short |= {output.x: output.x_label} if output.x_label else {}
@@ -50,7 +50,7 @@ def row_labels(wide: DataFrame) -> DataFrame:
 
 def ours(line: Any) -> str:
     """The line's mean and sd, with its number of runs if some are missing."""
-    gives_n = line.runs < line.wanted
+    gives_n = line.n < line.wanted
     text = spread(sample(line), gives_n) or ("n/a" if line.runs else "not run")
     diverged = f", {line.diverged:.0f} diverged" * bool(line.diverged)
     return text + MISFIT * line.did_not_fit + MIXED * line.is_mixed + diverged

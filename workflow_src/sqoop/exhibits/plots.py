@@ -15,7 +15,8 @@ from sqoop.analysis.results import Results
 from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
 from sqoop.storage import Array
-from sqoop.study.grid import Output
+from sqoop.study.grid import Output, Row
+from sqoop.study.measures import SCALAR, label_of
 
 # Words are not models, so they have colours that no model of the paper has.
 _WORDS = {"X": ("#000000", "-"), "R": ("#D55E00", "--"), "Y": ("#56B4E9", "-.")}
@@ -29,19 +30,27 @@ def _curve(axes: Axes, run: RunRecord, steps: Array, points: Array, **look: Any)
     return style.mark_diverged(axes, steps[last], points[last])
 
 
-def _finish(figure: Figure, keys: Sequence[Line2D], output: Output, results: Results) -> None:
-    """Only the first column names the y axis."""
-    for axes in figure.axes:
+def _finish(
+    figure: Figure,
+    keys: Sequence[Line2D],
+    output: Output,
+    results: Results,
+    every_y_label: bool = False,
+) -> None:
+    """Only the first column names the y axis, unless the panels have different ones."""
+    for axes in [] if every_y_label else figure.axes:
         if (spec := axes.get_subplotspec()) and not spec.is_first_col():
             axes.set_ylabel("")
     style.legend(figure, [*keys, *style.misfit_keys(output.rows, results)])
 
 
 def learning_curves(figure: Figure, output: Output, results: Results) -> None:
+    """A panel of errors for each cell, and one more for each scalar among the output's measures."""
     keys = [style.key("Held-out pairs", color=GREY, lw=1), style.key("Seen pairs", **_SEEN)]
-    for axes, row in zip(
-        style.panels(figure, len(output.rows), 1.6, 1.6), output.rows, strict=True
-    ):
+    scalars = [measure for measure in output.metrics if measure.startswith(SCALAR)]
+    grid = iter(style.panels(figure, len(output.rows) * (1 + len(scalars)), 1.6, 1.6))
+    for row in output.rows:
+        axes = next(grid)
         runs, colour = results.shown(row).record, model_look(row.cell.model, results.study).colour
         for run in runs:
             steps, held_out = run.curves["step"], run.curves["val_error_pct"]
@@ -52,7 +61,22 @@ def learning_curves(figure: Figure, output: Output, results: Results) -> None:
         keys += style.error_axis(axes, axes.dataLim.ymax, [row], results)
         axes.set(title=style.panel_title(row, results, len(runs)), ylabel="Validation error (%)")
         style.step_axis(axes, row)
-    _finish(figure, keys, output, results)
+        for scalar in scalars:
+            keys += _scalar_curves(next(grid), scalar, row, results)
+    _finish(figure, keys, output, results, every_y_label=bool(scalars))
+
+
+def _scalar_curves(axes: Axes, scalar: str, row: Row, results: Results) -> list[Line2D]:
+    runs, keys = [run for run in results.shown(row).record if scalar in run.curves], []
+    look = {"color": model_look(row.cell.model, results.study).colour, "alpha": 0.8, "lw": 0.9}
+    for run in runs:
+        keys += _curve(axes, run, run.curves["step"], run.curves[scalar], **look)
+    if not runs:
+        style.mark_not_run(axes)
+    axes.set(title=style.panel_title(row, results, len(runs)))
+    axes.set_ylabel(style.fitted(label_of(scalar), 22))
+    style.step_axis(axes, row)
+    return keys
 
 
 def p_tree_curves(figure: Figure, output: Output, results: Results) -> None:

@@ -16,7 +16,7 @@ from sqoop.exhibits.colours import GREY, model_look
 from sqoop.exhibits.line_labels import Line, label_lines, readable
 from sqoop.study.fields import as_number
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import MEASURES, ceiling
+from sqoop.study.measures import ON_TEST_SET, is_error, label_of, limits
 from sqoop.study.model_spec import GENERIC, MODULAR, Look
 from sqoop.study.protocol import is_in_the_paper
 
@@ -85,7 +85,7 @@ def _families(output: Output) -> dict[str, list[Row]]:
     generic, modular = ([r for r, m in specs if m and m.family == f] for f in (GENERIC, MODULAR))
     own = [row for row, spec in specs if spec is None]
     # As in the paper, the generic models stand beside the tree that they have to match.
-    tree = [row for row, spec in specs if spec and spec.yardstick]
+    tree = [row for row, spec in specs if spec and spec.yardstick and not row.cell.model.like]
     is_crowded = len({row.title_without(output.x) for row in output.rows}) > _MOST_LINES
     if not generic or modular == tree or (own and not is_crowded):
         return {"": list(output.rows)}
@@ -144,8 +144,10 @@ class _Panel:
             at = [index for index, tick in enumerate(ticks) if tick in used or "" in used]
             return min(at) / len(ticks), (max(at) + 1) / len(ticks)
 
-        if "error_pct" in self.metric:
-            keys = style.error_axis(axes, axes.dataLim.ymax, rows, self.results, span)
+        if is_error(self.metric):
+            # The shortcuts were scored on the cells' own scenes, and say nothing of other ones.
+            own = [] if self.metric.startswith(ON_TEST_SET) else rows
+            keys = style.error_axis(axes, axes.dataLim.ymax, own, self.results, span)
         elif self.metric == "p_tree_final":
             axes.set(ylim=(-0.05, 1.12), yticks=[0, 0.25, 0.5, 0.75, 1])
         axes.set_xticks(range(len(ticks)), [style.fitted(tick, 12) for tick in ticks])
@@ -154,7 +156,7 @@ class _Panel:
         has_stars = self.labelled and any(self._printed(row) for row in rows)
         axes.set_xlim(-0.5 - 0.45 * has_stars, len(ticks) - 0.5)
         axes.set_xlabel(style.fitted(self.output.x_label or name))
-        axes.set_ylabel(style.fitted(MEASURES[self.metric], 28))
+        axes.set_ylabel(style.fitted(label_of(self.metric), 28))
         return keys
 
     def _runs(self, place: float, row: Row, look: Look) -> float:
@@ -163,9 +165,10 @@ class _Panel:
         if (sample := Sample.of(found)) is None:
             return math.nan
         self.axes.plot([place] * sample.n, found, ".", color=look.colour, ms=2.5, alpha=0.8)
-        high = min(ceiling(self.metric), sample.mean + (sample.sd or 0))
+        least, most = limits(self.metric)
+        high = min(most, sample.mean + (sample.sd or 0))
         if sample.sd:
-            low = max(0, sample.mean - sample.sd)
+            low = max(least, sample.mean - sample.sd)
             self.axes.vlines(place, low, high, color=look.colour, linewidth=0.8)
         if signs := MISFIT * results.did_not_fit(row) + MIXED * results.is_mixed(row):
             above: Any = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}

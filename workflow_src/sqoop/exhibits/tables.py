@@ -14,7 +14,7 @@ from sqoop.analysis.selection import late_selection
 from sqoop.exhibits.formats import bracketed, spread, study_csv, table, to_latex
 from sqoop.exhibits.pivot import COUNTS, as_text, counts, ours, pivot, row_labels
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import is_error, label_of
 
 # The left and right inputs of modules 1, 2 and 3.
 LAYOUTS = {
@@ -48,7 +48,7 @@ class Section:
         runs, titles = self.results.runs, {row.cell.name: row.title for row in self.output.rows}
         return table(
             {"Cell": titles[name], "Runs": str(len(found))}
-            | {MEASURES[m]: spread(Sample.of(found[m].dropna())) for m in self.output.metrics}
+            | {label_of(m): spread(Sample.of(found[m].dropna())) for m in self.output.metrics}
             for name, found in runs[runs.replication & runs.cell.isin(titles)].groupby("cell")
         )
 
@@ -89,7 +89,7 @@ class Section:
         seeds = " or ".join(map(str, sorted(set(self.cells.wanted))))
         words = ["One seed" if seeds == "1" else f"Mean ± sd over {seeds} seeds"]
         if len(metrics) == 1:
-            words = [f"{MEASURES[metrics[0]]}: {words[0].lower()}"]
+            words = [f"{label_of(metrics[0])}: {words[0].lower()}"]
         words[0] += f" ({_whose(origins(cells.origin))})." if len(cells) else "."
         if len(cells):
             words.append(f"Below a mean is how many of its runs {COUNTS}.")
@@ -113,7 +113,7 @@ class Section:
         """What a reader must know of the figure that its legend does not say."""
         whose = origins(self.cells.origin[self.cells.runs > 0])
         words = [f"Lines and dots are {_whose(whose)}, not the paper's." * bool(whose)]
-        errors = any("error_pct" in metric for metric in self.output.metrics)
+        errors = any(map(is_error, self.output.metrics))
         if errors and self.output.kind not in ("p-tree-curves", "attention-curves"):
             words.append(
                 "Error has a square-root scale, and the best shortcut is a rule that never "
@@ -146,7 +146,7 @@ def _whose(origin: str) -> str:
 def result_line(line: Any) -> dict[str, str]:
     paper, runs = sample(line, "paper_"), f"{line.n:.0f} of {line.wanted}"
     return {
-        "Measure": MEASURES[line.metric],
+        "Measure": label_of(line.metric),
         "Ours": spread(sample(line)) or ("n/a" if line.runs else "not run"),
         "Seen pairs": f"{MISFIT} {line.seen:.1f}% wrong" if line.did_not_fit else "",
         "n": runs + f", {line.diverged:.0f} diverged" * bool(line.diverged),
@@ -196,7 +196,10 @@ def _protocol(results: Results) -> DataFrame:
         line["Stem layers"] = str(model.options["stem_layers"]) if model.spec else ""
         line["Subsampling"] = str(2 ** len(model.options["stem_pools"])) if model.spec else ""
         line |= {"Steps": _span(training.steps, ","), "Batch size": _span(training.batch_size, "d")}
-        ours, printed = " / ".join(list(line.values())[1:]), TRAINING_DETAILS.get(name)
+        ours, printed = (
+            " / ".join(list(line.values())[1:]),
+            None if model.is_own else TRAINING_DETAILS.get(name),
+        )
         paper = "{} / {} / {:,} / {}".format(*printed) if printed else ""
         verdict = ("differs", "same")[ours == paper] if paper and results.judges_numbers else ""
         lines.append(

@@ -16,6 +16,7 @@ from sqoop.fast import (
     windows,
 )
 from sqoop.fast.native import calls
+from sqoop.fast.subclasses import beneath_subclass
 from sqoop.models.attention import AttentionNmn
 from sqoop.models.encoder import Encoder
 from sqoop.models.film import Block
@@ -67,12 +68,13 @@ def accelerate(model: nn.Module, swaps: Swaps | None = None) -> nn.Module:
     """Give every known part of `model` its faster form, in place, by default for its device.
 
     Only the part's class changes, so parameters and `state_dict` keys stay. A subclass may compute
-    anything and is left alone, as is a part whose layers were edited.
+    anything and is left alone, as is a part whose layers were edited. The exception is a model
+    that is `like` a built-in one and leaves that one's steps as they are.
     """
     if swaps is None:
         swaps = STATIC if any(p.is_cuda for p in model.parameters()) else cpu_swaps()
     for part in model.modules():  # parents first, so each is checked while its layers are plain
-        faster = swaps.get(type(part))
+        faster = swaps.get(type(part)) or beneath_subclass(part, swaps)
         if faster and getattr(faster, "suits", lambda _: True)(part):
             part.__class__ = faster
     return model

@@ -7,12 +7,17 @@ from torch import Tensor, cat
 from torch.nn.functional import linear
 
 from sqoop.fast.native.linear import product
+from sqoop.fast.parts import is_linear
 from sqoop.models.mac import Mac
 
 _CACHED = 2**18  # values of the grid that go through all cells together
 
 
 class FactoredMac(Mac):
+    @staticmethod
+    def suits(mac: Mac) -> bool:
+        return is_linear(mac.read_join) and is_linear(mac.read_score)
+
     def reason(self, knowledge: Tensor, controls: Tensor) -> Tensor:
         k = self.read_knowledge(knowledge)
         of_product, of_k = self.read_join.weight.chunk(2, 1)

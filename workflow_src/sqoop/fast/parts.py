@@ -18,6 +18,10 @@ def is_conv(layer: nn.Module, side: int) -> bool:
     return keeps_size(layer, side) and layer.bias is None
 
 
+def is_linear(layer: nn.Module) -> bool:
+    return type(layer) is nn.Linear and layer.bias is not None
+
+
 def is_norm(layer: nn.Module) -> bool:
     return type(layer) is BatchNorm and layer.track_running_stats and layer.momentum is not None
 

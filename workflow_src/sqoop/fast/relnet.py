@@ -4,10 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
+from sqoop.fast.parts import is_linear
 from sqoop.models.relnet import RelNet, without_autocast
 
 
 class FactoredRelNet(RelNet):
+    @staticmethod
+    def suits(net: RelNet) -> bool:
+        return all(map(is_linear, (net.first, *net.rest)))
+
     def relate(self, cells: Tensor, q: Tensor) -> Tensor:
         if self.linear_g:  # an affine g summed over all pairs is g of the mean pair, times n^2
             mean = cells.mean(1, dtype=q.dtype)

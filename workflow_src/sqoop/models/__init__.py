@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import torch
 from torch import nn
 
-from sqoop.errors import SqoopError
 from sqoop.models.layers import uniform_norm_scales
-from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import refuse
 from sqoop.study.model_import import import_class
 from sqoop.study.runs import ModelSettings
@@ -24,52 +21,43 @@ def instantiate(
     settings: ModelSettings, words: int, image_size: int, channels: int = 3
 ) -> nn.Module:
     settings.check(image_size)
-    cls, options = _load_class(settings), dict(settings.options)
-    if not settings.own_class:
-        norm_init = options.pop("norm_init")
-        options |= MODELS[settings.name].fixed
-        model = cls(words=words, image_size=image_size, channels=channels, **options)
-        if norm_init == "uniform":
-            uniform_norm_scales(model)
-        return model
+    cls, options, spec = _load_class(settings), dict(settings.options), settings.spec
+    norm_init = options.pop("norm_init") if spec else None
+    options |= spec.fixed if spec else {}
+    options |= {"channels": channels} if spec or channels != 3 else {}
     try:
-        given = {} if channels == 3 else {"channels": channels}
-        return cls(words=words, image_size=image_size, **given, **options)
+        model = cls(words=words, image_size=image_size, **options)
     except TypeError as error:
+        if not settings.own_class:
+            raise
+        takes = (
+            "the keys that you added to its section, and pass all others on as `**options`"
+            if spec
+            else "`words`, `image_size`, the study's other keys and, for objects, `channels`"
+        )
         refuse(
             f"models.{settings.name}",
-            f"cannot build {settings.target}: {error}. Its constructor must take `words`, "
-            "`image_size`, the study's other keys and, to be given objects, `channels`.",
+            f"cannot build {settings.target}: {error}. Its constructor must take {takes}.",
         )
+    if norm_init == "uniform":
+        uniform_norm_scales(model)
+    if settings.like and settings.own_class:
+        vars(model)["built_in_class"] = _built_in_class(settings)  # for `sqoop.fast.accelerate`
+    return model
+
+
+def _built_in_class(settings: ModelSettings) -> type[nn.Module]:
+    return import_class(ModelSettings.of(settings.built_in))
 
 
 def _load_class(settings: ModelSettings) -> type[nn.Module]:
-    cls = import_class(settings)
+    cls, path = import_class(settings), f"models.{settings.name}.class"
     if not (isinstance(cls, type) and issubclass(cls, nn.Module)):
+        refuse(path, f"{settings.target} is not a torch.nn.Module class.")
+    if settings.like and not issubclass(cls, parent := _built_in_class(settings)):
         refuse(
-            f"models.{settings.name}.class", f"{settings.target} is not a torch.nn.Module class."
+            path,
+            f"a model that is like {settings.like} must be a subclass of {parent.__module__}."
+            f"{parent.__name__}, and {settings.target} is not. Make it one, or remove `like`.",
         )
     return cls
-
-
-def check_model(settings: ModelSettings, words: int, image_size: int, channels: int = 3) -> None:
-    """Build a user's model and give it one batch, so that a fault shows before any job starts."""
-    path = f"models.{settings.name}"
-    try:
-        model = instantiate(settings, words, image_size, channels)
-    except SqoopError:
-        raise
-    except Exception as error:
-        refuse(path, f"cannot build {settings.target}: {type(error).__name__}: {error}")
-    images = torch.zeros(2, channels, image_size, image_size).to(memory_format=torch.channels_last)
-    try:
-        with torch.no_grad():
-            logits = model(images, torch.tensor([[0, words - 1, 1]] * 2))
-    except Exception as error:
-        refuse(path, f"forward(images, questions) fails: {type(error).__name__}: {error}")
-    if isinstance(logits, tuple):
-        if len(logits) != 2 or getattr(logits[1], "shape", None) != ():
-            refuse(path, "an extra loss is returned as (logits, loss), with the loss one number.")
-        logits = logits[0]
-    if getattr(logits, "shape", None) != (2, 2) or not list(model.parameters()):
-        refuse(path, f"{settings.target} must have parameters and return [batch, 2] logits.")

@@ -1,8 +1,12 @@
 """What a model may offer besides logits. One that does gets the matching treatment."""
 
+from collections.abc import Mapping
 from typing import Protocol, runtime_checkable
 
+import torch
 from torch import Tensor, nn
+
+from sqoop.study.measures import NAME
 
 # What `forward` returns: logits, or logits and a term that training adds to the loss.
 Answer = Tensor | tuple[Tensor, Tensor]
@@ -34,3 +38,18 @@ class MixesLayouts(Protocol):
 class WeighsTheTree(Protocol):
     def p_tree(self) -> Tensor:
         """The share of the tree in the mixture."""
+
+
+@runtime_checkable
+class ReportsScalars(Protocol):
+    def named_scalars(self, images: Tensor, questions: Tensor) -> Mapping[str, Tensor | float]:
+        """Numbers of the model's own, by name. Each is one for the batch, or one an example."""
+
+
+def scalars_of(model: nn.Module, images: Tensor, questions: Tensor) -> dict[str, Tensor]:
+    """The batch's mean of each scalar that the model reports."""
+    found = model.named_scalars(images, questions) if isinstance(model, ReportsScalars) else {}
+    for name in found:
+        if not NAME.fullmatch(name):
+            raise ValueError(f"{name!r} is not a letter and then up to 39 letters, digits and _")
+    return {name: torch.as_tensor(value).double().mean() for name, value in found.items()}

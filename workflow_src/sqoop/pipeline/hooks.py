@@ -12,6 +12,7 @@ from sqoop.pipeline.preflight import ALLOW_CPU
 from sqoop.pipeline.resources import JobResources
 from sqoop.storage import remove
 from sqoop.study.locks import require_locks
+from sqoop.study.trust import require_trusted
 
 
 def check_start(plan: Plan, resources: JobResources) -> str:
@@ -19,6 +20,8 @@ def check_start(plan: Plan, resources: JobResources) -> str:
     engine, layout, execution = plan.engine, plan.layout, plan.folder.study.execution
     if any(file.suffix == ".safetensors" for file in engine.pending_outputs()):
         require_locks(layout.root)
+    for run in plan.pending_runs("weights.safetensors", "record.json"):
+        require_trusted(run.cell.model)
     runs = plan.pending_runs("weights.safetensors")
     if resources.gpus or not engine.is_local() or engine.only_touches():
         return ""

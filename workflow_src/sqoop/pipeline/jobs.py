@@ -70,7 +70,7 @@ def _train_or_evaluate(args: Namespace, layout: Layout) -> None:
         if args.stage == "evaluate":
             if again := is_listed(folder, job.rescore):
                 log.info("Scoring the same weights again. To train again, force %s", folder.weights)
-            stages.evaluate(load, folder, execution, slot, again)
+            stages.evaluate(load, folder, execution, slot, again, job.extras)
             return
         if node.job_id():  # torch's compiler would start a thread for each core of the whole node
             os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(execution.threads))

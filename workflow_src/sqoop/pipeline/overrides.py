@@ -10,7 +10,7 @@ from sqoop.errors import SqoopError
 from sqoop.pipeline.plan import STUDIES
 from sqoop.storage import Json, write_atomically
 from sqoop.study.fields import as_list
-from sqoop.study.study_files import anchor_paths, find_study, merge, parse_assignments
+from sqoop.study.study_files import PARENTS, anchor_paths, find_study, merge, parse_assignments
 from sqoop.study.syntax import read_yaml
 
 OPTIONS = (("--config", "-C"), ("--configfile", "--configfiles"))
@@ -38,10 +38,14 @@ def read_module_config(config: Json, module: str) -> Json:
     name and lets `sqoop status` and `sqoop rerun` load it.
     """
     config = json.loads(json.dumps(config, default=str))
-    if "study" in config or not config.keys() & {"extends", "outputs"}:
+    if "study" in config or not config.keys() & {*PARENTS, "outputs"}:
         return config
-    bases = [str(find_study(str(name))[1].resolve()) for name in as_list(config.get("extends", []))]
-    study, file = anchor_paths(config, Path()) | {"extends": bases}, STUDIES / f"{module}.yaml"
+    parents = {
+        key: [str(find_study(str(name))[1].resolve()) for name in as_list(config[key])]
+        for key in PARENTS
+        if key in config
+    }
+    study, file = anchor_paths(config, Path()) | parents, STUDIES / f"{module}.yaml"
     write_atomically(file, json.dumps(study, ensure_ascii=False, indent=1))
     return {"study": str(file)}
 

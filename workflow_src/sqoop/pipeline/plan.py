@@ -18,11 +18,12 @@ from sqoop.pipeline.engine import Engine
 from sqoop.pipeline.wildcards import Wildcards, cell_name
 from sqoop.storage import digest, to_json, write_atomically
 from sqoop.study.earlier import returning_run
+from sqoop.study.extras import Extras
 from sqoop.study.fields import refuse
 from sqoop.study.grid import Output, Study
 from sqoop.study.job_files import CellJob, dataset_job_text, read_dataset_job, result_checksums
 from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.runs import Cell, Run
+from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings
 
 STUDIES = Path(".snakemake/sqoop-studies")
@@ -58,10 +59,11 @@ class Plan:
             self._note_forced(file for f in folders for file in (f.weights, f.record))
             retrain = result_checksums([f for f in folders if f.weights in self._forced])
             rescore = result_checksums([f for f in folders if f.record in self._forced])
-            job = CellJob(cell, study.execution, retrain, rescore)
+            job = CellJob(cell, study.execution, retrain, rescore, study.extras(cell))
             self._job_texts[layout.cell_job(name)] = job.text()
             stale += [f.weights for f in folders if f.weights.exists() and not f.has_weights]
-            stale += [f.record for f in folders if f.record.exists() and self._will_evaluate(f)]
+            scored = (f for f in folders if f.record.exists())
+            stale += [f.record for f in scored if self._will_evaluate(f, job.extras)]
         self._stale_job_files = {
             file
             for file, text in self._job_texts.items()
@@ -78,18 +80,20 @@ class Plan:
         """Whether `train` has work to do, if something needs the run's weights."""
         return not folder.has_weights or folder.weights in self._forced
 
-    def _will_evaluate(self, folder: RunFolder) -> bool:
-        return not folder.is_scored or bool({folder.weights, folder.record} & self._forced)
+    def _will_evaluate(self, folder: RunFolder, extras: Extras) -> bool:
+        return not folder.is_complete(extras) or bool(
+            {folder.weights, folder.record} & self._forced
+        )
 
-    def _will_score(self, folder: RunFolder) -> bool:
+    def _will_score(self, folder: RunFolder, extras: Extras) -> bool:
         """Whether `evaluate` will score weights.
 
         After an edit of the model is undone, it only moves the old run back into place.
         """
-        if not self._will_evaluate(folder):
+        if not self._will_evaluate(folder, extras):
             return False
         returning = returning_run(folder)
-        return not (returning and returning.is_scored) or folder.weights in self._forced
+        return not (returning and returning.is_complete(extras)) or folder.weights in self._forced
 
     def job_text(self, wildcards: Wildcards) -> str:
         """The content of the job file that `resolve-settings` is to write."""
@@ -102,24 +106,25 @@ class Plan:
         return self._input(self.layout.dataset_job(data.name), has_work)
 
     def train_settings(self, wildcards: Wildcards) -> list[str]:
-        cell, folder = self._place(wildcards)
-        return self._input(self.layout.cell_job(cell.name), self._will_train(folder))
+        job, folder = self._place(wildcards)
+        return self._input(self.layout.cell_job(job.cell.name), self._will_train(folder))
 
     def train_dataset(self, wildcards: Wildcards) -> list[str]:
-        cell, folder = self._place(wildcards)
-        return self._input(self.layout.dataset(cell.data), self._will_train(folder))
+        job, folder = self._place(wildcards)
+        return self._input(self.layout.dataset(job.cell.data), self._will_train(folder))
 
     def evaluate_settings(self, wildcards: Wildcards) -> list[str]:
-        cell, folder = self._place(wildcards)
-        return self._input(self.layout.cell_job(cell.name), self._will_evaluate(folder))
+        job, folder = self._place(wildcards)
+        has_work = self._will_evaluate(folder, job.extras)
+        return self._input(self.layout.cell_job(job.cell.name), has_work)
 
     def evaluate_dataset(self, wildcards: Wildcards) -> list[str]:
-        cell, folder = self._place(wildcards)
-        return self._input(self.layout.dataset(cell.data), self._will_score(folder))
+        job, folder = self._place(wildcards)
+        return self._input(self.layout.dataset(job.cell.data), self._will_score(folder, job.extras))
 
     def evaluate_weights(self, wildcards: Wildcards) -> list[str]:
-        _, folder = self._place(wildcards)
-        is_needed = self._will_score(folder)
+        job, folder = self._place(wildcards)
+        is_needed = self._will_score(folder, job.extras)
         return self._input(folder.weights, is_needed) if is_needed or folder.has_weights else []
 
     def _input(self, file: Path, has_work: bool) -> list[str]:
@@ -147,11 +152,12 @@ class Plan:
             return CellJob.read(self.layout.cell_job(name))
         if name not in self.study.cells:
             refuse(name, f"is no cell of the study {self.study.name}. Add --config study=NAME.")
-        return CellJob(self.study.cells[name], self.study.execution)
+        cell = self.study.cells[name]
+        return CellJob(cell, self.study.execution, extras=self.study.extras(cell))
 
-    def _place(self, wildcards: Wildcards) -> tuple[Cell, RunFolder]:
-        cell = self.cell_job(wildcards).cell
-        return cell, self.layout.run(Run(cell, int(wildcards["seed"])))
+    def _place(self, wildcards: Wildcards) -> tuple[CellJob, RunFolder]:
+        job = self.cell_job(wildcards)
+        return job, self.layout.run(Run(job.cell, int(wildcards["seed"])))
 
     def data(self, wildcards: Wildcards) -> DataSettings:
         name = wildcards["dataset"]

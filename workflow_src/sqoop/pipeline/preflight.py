@@ -10,16 +10,21 @@ from typing import Any
 
 from sqoop.cost.estimates import is_paper_size, refuse_paper_size_on_cpu
 from sqoop.data.dataset import Dataset
-from sqoop.data.dataset_sources import check_split
+from sqoop.data.dataset_sources import check_split, open_dataset
+from sqoop.data.further_scenes import require_alike, tested_part
 from sqoop.data.placement import check_room
+from sqoop.errors import suggest
 from sqoop.home import HOME, PACKAGE
 from sqoop.study.code_digest import code_of
 from sqoop.study.fields import refuse
+from sqoop.study.further_tests import measures_in_use
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from sqoop.study.runs import Run
-from sqoop.study.settings import RELATIONS, DataSettings, Execution
+from sqoop.study.measures import SCALAR
+from sqoop.study.runs import Cell, ModelSettings, Run
+from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings, Execution
+from sqoop.study.trust import untrusted_marker
 
 ALLOW_CPU = "--config execution='{allow_cpu: true}'"
 IMAGE = Path("sqoop.sif")  # the jobs' container under `--sdm apptainer`
@@ -68,17 +73,79 @@ def checked_study(
     for data in datasets:
         if data.source:
             check_split(data, _source_rhs(data))
-    own = {repr([c.model, c.input_shape]): c for c in study.cells.values() if c.model.own_class}
-    for cell in own.values():
-        model = cell.model
-        if find_spec("torch"):  # with conda, only the jobs' environment need have it
-            from sqoop.models import check_model
-
-            channels, side = cell.input_shape
-            check_model(model, cell.data.symbols + len(RELATIONS), side, channels)
-        else:
-            code_of(model)  # which refuses a file that is missing or has a syntax error
+    _check_test_sets(study)
+    _check_scalars(study, _check_own_models(study))
     return study
+
+
+def _can_build(model: ModelSettings) -> bool:
+    """With conda, only the jobs' environment need have torch. Handed-over code needs consent."""
+    return bool(find_spec("torch")) and not untrusted_marker(model.folder)
+
+
+def _check_own_models(study: Study) -> dict[str, list[str] | None]:
+    """The scalars that each cell's model reports, by cell. None where it cannot be built here."""
+    tried: dict[str, list[str] | None] = {}
+    scalars: dict[str, list[str] | None] = {}
+    for name, cell in study.cells.items():
+        model, key = cell.model, repr([cell.model, cell.input_shape])
+        if model.own_class and key not in tried:
+            code_of(model)  # which refuses a file that is missing or has a syntax error
+            tried[key] = _try_model(cell) if _can_build(model) else None
+        scalars[name] = tried.get(key, [])
+    return scalars
+
+
+def _try_model(cell: Cell) -> list[str]:
+    from sqoop.models.trial import check_model
+
+    channels, side = cell.input_shape
+    return check_model(cell.model, cell.data.symbols + len(RELATIONS), side, channels)
+
+
+def _check_scalars(study: Study, scalars: dict[str, list[str] | None]) -> None:
+    """Refuse a scalar that none of the models in an output or a question reports."""
+    offered: dict[tuple[str, str], list[str]] = {}
+    for measure, row, where in measures_in_use(study):
+        if measure.startswith(SCALAR):
+            name, known = measure.removeprefix(SCALAR), scalars[row.cell.name]
+            offered.setdefault((where, name), []).extend([name] if known is None else known)
+    for (where, name), names in offered.items():
+        if name not in names:
+            hint = suggest(name, dict.fromkeys(names))
+            refuse(where, f"no model there has {name!r} among its `named_scalars`. {hint}")
+
+
+def _check_test_sets(study: Study) -> None:
+    """Refuse a further test set that cannot be made, or that a model cannot be given."""
+    for name, test_set in study.test_sets.items():
+        path, cells = f"test_sets.{name}", [study.cells[c] for c in study.cells_scored_on[name]]
+        generated = {replace(cell.data, rhs=1) for cell in cells if not cell.data.source}
+        other = open_dataset(Path(test_set.source)) if test_set.source else None
+        for data in generated:
+            if other:
+                require_alike(other, ALPHABET[: data.symbols], data.image_size, path)
+            else:
+                check_room(test_set.scenes_for(data), path)
+        objects = tested_part(other).symbols.shape[1] if other else test_set.changes.get("objects")
+        grids = {c.model.name: c for c in cells if c.training.input == "objects" and objects}
+        for cell in grids.values():
+            _check_grid(cell, int(objects or 0), path)
+
+
+def _check_grid(cell: Cell, objects: int, path: str) -> None:
+    """A model that is given the objects gets a grid with one row and one column for each."""
+    if objects == cell.data.objects or not _can_build(cell.model):
+        return
+    from sqoop.models.trial import takes_side
+
+    (channels, side), words = cell.input_shape, cell.data.symbols + len(RELATIONS)
+    if not takes_side(cell.model, words, side, channels, objects):
+        refuse(
+            path,
+            f"{cell.model.name} is built for a grid of {side} objects, and cannot take {objects}. "
+            "Give the test set `outputs` that leave this model out.",
+        )
 
 
 def _source_rhs(data: DataSettings) -> int:

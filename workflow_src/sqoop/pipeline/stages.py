@@ -12,8 +12,9 @@ from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_record import dataset_record
 from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
-from sqoop.storage import read_json, write_json
+from sqoop.storage import read_json, to_json, write_json
 from sqoop.study.earlier import make_current
+from sqoop.study.extras import NO_EXTRAS, Extras, with_extras
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import holding
 from sqoop.study.runs import Run
@@ -76,24 +77,31 @@ def evaluate(
     execution: Execution,
     slot: int = 0,
     again: bool = False,
+    extras: Extras = NO_EXTRAS,
 ) -> None:
-    """Write the run's record. An existing one is replaced only with `again`."""
+    """Write the run's record, or add the `extras` that it lacks. `again` replaces the record."""
     with holding(folder):
         make_current(folder)
-        if folder.is_scored and not again:
+        if folder.is_complete(extras) and not again:
             log.info("%s is already evaluated. Nothing to do.", folder.path)
             return
         # The checkpoint was kept until now, because Snakemake deletes the weights of a training
         # job that is killed just after it has written them.
         if folder.has_weights:
             folder.remove_checkpoint()
+        from sqoop.training.extra_results import extra_results
         from sqoop.training.machine import prepare_device
         from sqoop.training.stored_run import StoredRun
 
-        device = prepare_device(execution, slot)
-        lean = execution.path != "plain"
-        record = StoredRun(folder.weights, load(), device, folder.model, lean).record()
-        write_json(folder.record, "run-record", record)
+        device, lean = prepare_device(execution, slot), execution.path != "plain"
+        stored = StoredRun(folder.weights, load(), device, folder.model, lean)
+        if folder.is_scored and not again:
+            stored.require_own_dataset()
+            record, extras = read_json(folder.record, "run-record"), extras.not_in(folder.record)
+        else:
+            record = stored.record()
+        content = to_json("run-record", with_extras(record, extra_results(stored, extras)))
+        folder.write_record(content.encode(), folder.merged_from)
         log.info("%s: held-out error %.2f%%", record["run"], record["measures"]["test_error_pct"])
 
 

@@ -1,54 +1,39 @@
 """Resolve a study's `data`, `training`, `every_model`, `models` and `variants` into cells.
 
-Later wins: the frozen defaults, the study-wide sections, the model's own section, the variant,
-the axes. What is typed on the command line has been laid over the sections by `precedence.py`.
+Later wins: the frozen defaults, the study-wide sections, the section of the model that this one is
+`like`, the model's own section, the variant, the axes. What is typed on the command line has been
+laid over the sections by `precedence.py`.
 """
 
-import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from sqoop.errors import suggest
 from sqoop.storage import Json
 from sqoop.study.axes import column
-from sqoop.study.catalogue import MODELS, PAPERS_MODELS
+from sqoop.study.catalogue import PAPERS_MODELS
 from sqoop.study.data_digest import source_digest
-from sqoop.study.fields import (
-    EMPTY,
-    TRUTHS,
-    Bare,
-    Field,
-    as_list,
-    as_number,
-    fields_of,
-    is_null,
-    join,
-    mapping,
-    read_label,
-    read_section,
-    refuse,
-)
+from sqoop.study.fields import Field, fields_of, join, mapping, read_label, read_section, refuse
 from sqoop.study.layout import Layout
+from sqoop.study.model_section import read_models, read_value
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings
+from sqoop.study.split_section import SplitSection
 from sqoop.study.training_section import read_training, resolve_training
 
-OWN = "own"  # in a list of models: all those that the study itself defines
 DATA_FIELDS = fields_of(DataSettings) | {"source": Field("")}
-OWN_MODEL_FIELDS = {"class": Field(""), "revision": Field(1, 1), "folder": Field("")}
 
 
 @dataclass(frozen=True)
 class Variant:
     options: Json
     training: Json
+    data: Json
 
     @property
     def keys(self) -> frozenset[str]:
         """The dotted keys of the settings that it changes."""
-        sections = {"model": self.options, "training": self.training}
+        sections = {"model": self.options, "training": self.training, "data": self.data}
         return frozenset(f"{name}.{key}" for name, section in sections.items() for key in section)
 
 
@@ -56,15 +41,11 @@ class CellFactory:
     def __init__(self, raw: Json, layout: Layout) -> None:
         self._layout = layout
         self.data = DataSettings(**read_section(raw.get("data"), DATA_FIELDS, "data"))
+        self.splits = SplitSection(raw.get("splits"))
         self.training = read_training(raw.get("training"), "training")
-        any_option = {key: f for spec in MODELS.values() for key, f in spec.options.items()}
-        shared = read_section(raw.get("every_model"), any_option, "every_model")
-        sections = mapping(raw.get("models"), "models")
-        self.models: dict[str, tuple[ModelSettings, Json]] = {}
-        for name in dict.fromkeys([*MODELS, *sections]):
-            self.models[name] = _read_model(name, sections.get(name), shared)
-        self.options = dict.fromkeys(k for model, _ in self.models.values() for k in model.options)
-        self.variants = {"": Variant({}, {}), "default": Variant({}, {})} | {
+        self.models = read_models(raw)
+        self.options = dict.fromkeys(k for each in self.models.values() for k in each.model.options)
+        self.variants = dict.fromkeys(("", "default"), Variant({}, {}, {})) | {
             read_label(name, "variants"): _read_variant(section, self.options, f"variants.{name}")
             for name, section in mapping(raw.get("variants"), "variants").items()
         }
@@ -72,12 +53,13 @@ class CellFactory:
 
     @property
     def own_models(self) -> list[str]:
-        return [name for name, (model, _) in self.models.items() if model.own_class]
+        return [name for name, entry in self.models.items() if entry.model.is_own]
 
     def cell(self, name: str, axes: Json, variant: str = "", path: str = "") -> Cell:
         """`axes` holds settings by dotted key, as they were typed under `path`."""
-        (model, training), change = self.models[name], self.variants[variant]
-        training, data = self.training | training | change.training, self.data
+        entry, change = self.models[name], self.variants[variant]
+        model, data = entry.model, replace(self.data, **change.data)
+        training = self.training | entry.training | change.training
         options = {
             key: _read_option(model, key, value, f"variants.{variant}.{key}")
             for key, value in change.options.items()
@@ -90,89 +72,63 @@ class CellFactory:
                 data = replace(data, **{key: fields_of(DataSettings)[key].read(value, where)})
             else:
                 training |= read_training({key: value}, join(path, section))
+        if not model.spec and "steps" not in training:
+            self._refuse_unusual_steps(model)
         model = replace(model, options=model.options | options)
+        data = self._dataset(data, path, "data.rhs" in axes)
+        cell = Cell(data, model, resolve_training(model.default_training, training, data.rhs))
+        model.check(cell.input_shape[1])
+        return cell
+
+    def _dataset(self, given: DataSettings, path: str, lists_rhs: bool) -> DataSettings:
+        data = self.splits.apply(given)
+        if lists_rhs and data.rhs != given.rhs:
+            refuse(
+                join(path, "rhs"),
+                f"is {given.rhs}, but the split {data.split} lists its pairs, and their rhs is "
+                f"{data.rhs}. Remove rhs from these cells.",
+            )
         if data not in self._datasets:
             data.check(join(path, "rhs"))
             self._datasets[data] = _identify(data, self._layout) if data.source else data
-        resolved = resolve_training(model.default_training, training, data.rhs)
-        cell = Cell(self._datasets[data], model, resolved)
-        model.check(cell.input_shape[1])
-        return cell
+        return self._datasets[data]
+
+    def _refuse_unusual_steps(self, model: ModelSettings) -> None:
+        """Where most models have steps of their own, the default is not what the study means."""
+        timed = [name for name in PAPERS_MODELS if "steps" in self.models[name].training]
+        if 2 * len(timed) > len(PAPERS_MODELS):
+            refuse(
+                f"models.{model.name}.training.steps",
+                "is missing. This study gives each model its own steps, and yours would train for "
+                f"{model.default_training.steps:,}. Set them, or say which model it is `like`.",
+            )
 
 
 def _read_option(model: ModelSettings, key: str, value: object, path: str) -> object:
     if key not in model.options:
         refuse(path, f"{model.name} has no such option. {suggest(key, model.options)}")
-    return model.spec.options[key].read(value, path) if model.spec else own_value(value, path)
+    return read_value(model, key, value, path)
 
 
 def _read_variant(raw: object, options: Json, path: str) -> Variant:
-    """Its values are checked when it meets a model, since their types are the model's."""
+    """Its options are checked when it meets a model, since their types are the model's."""
     section = mapping(raw, path)
     training = read_training(section.pop("training", None), f"{path}.training")
+    # A user's model may have an option that is called `data`, and that is never a mapping.
+    given = section.pop("data") if isinstance(section.get("data"), dict) else None
+    data = read_section(given, fields_of(DataSettings), f"{path}.data")
     if any(key not in options for key in section):
-        mapping(section, path, [*options, "training"])
-    return Variant(section, training)
+        mapping(section, path, [*options, "training", "data"])
+    return Variant(section, training, data)
 
 
 def _identify(data: DataSettings, layout: Layout) -> DataSettings:
     for key in data.changes.keys() - {"rhs"}:
-        refuse(f"data.{key}", "has no effect on a dataset read from data.source. Remove one.")
+        refuse(
+            f"data.{key.removesuffix('_rules')}",
+            "has no effect on a dataset read from data.source. Remove one.",
+        )
     source = Path(data.source.replace("{rhs}", str(data.rhs)))
     if not source.exists():
         refuse("data.source", f"{source} does not exist. Name a dataset file or a released folder.")
     return replace(data, source=str(source), source_digest=source_digest(source, layout))
-
-
-def _read_model(name: str, raw: object, shared: Json) -> tuple[ModelSettings, Json]:
-    path = f"models.{name}"
-    section = mapping(raw, path)
-    training = read_training(section.pop("training", None), f"{path}.training")
-    digests = as_list(section.pop("same_code", None) or [])
-    same_code = tuple(Field("").read(digest, f"{path}.same_code") for digest in digests)
-    # A user's model keeps its name when a later release builds in another that has it.
-    if name not in MODELS or ("class" in section and name not in PAPERS_MODELS):
-        return replace(_read_own_model(name, section, path), same_code=same_code), training
-    spec = MODELS[name]
-    mapping(section, path, [*spec.options, "training", "same_code"])
-    inherited = {key: value for key, value in shared.items() if key in spec.options}
-    return replace(ModelSettings.of(name, inherited | section, path), same_code=same_code), training
-
-
-def _read_own_model(name: str, section: Json, path: str) -> ModelSettings:
-    if "class" not in section:
-        refuse(path, f"unknown model. {suggest(name, MODELS)} A model of your own needs `class`.")
-    if name == OWN or not (name.strip() and name.isprintable() and len(name) <= 40):
-        refuse(path, f"a name has 1 to 40 printable characters, and is not {OWN!r}.")
-    target, revision, folder = (
-        field.read(section.pop(key, field.default), f"{path}.{key}")
-        for key, field in OWN_MODEL_FIELDS.items()
-    )
-    module, _, cls = target.rpartition(":" if ":" in target else ".")
-    if not all(word.isidentifier() for word in [*module.split("."), cls]):
-        refuse(f"{path}.class", f"expected module:Class, got {target!r}.")
-    options = {key: own_value(value, f"{path}.{key}") for key, value in section.items()}
-    return ModelSettings(name, options, revision, f"{module}:{cls}", folder)
-
-
-def own_value(value: Any, path: str, nested: bool = False) -> object:
-    """An option of a user's model. Text that spells a number or a truth value becomes one."""
-    if isinstance(value, list | tuple) and not nested:
-        return tuple(own_value(entry, path, nested=True) for entry in value)
-    if isinstance(value, Bare):
-        typed = TRUTHS.get(value.lower(), as_number(value))
-        if not math.isfinite(typed):
-            refuse(path, f"{value} is no finite number. If it is text, put it in quotes.")
-        return typed
-    if value is EMPTY:
-        return None
-    if isinstance(value, str):
-        value = None if is_null(value) else {"true": True, "false": False}.get(value.lower(), value)
-    for number in (int, float):
-        if isinstance(value, str):
-            with suppress(ValueError):
-                value = number(value)
-    infinite = isinstance(value, float) and not math.isfinite(value)
-    if infinite or not isinstance(value, str | int | float | None):
-        refuse(path, "expected text, a finite number, true or false, or a list of those.")
-    return value

@@ -56,7 +56,7 @@ _known: dict[object, Code] = {}
 
 def code_of(model: ModelSettings) -> Code:
     """It is worked out again whenever one of the files has changed."""
-    key = model.name, model.target, model.folder, Path.cwd() if model.own_class else None
+    key = model.built_in, model.target, model.folder, Path.cwd() if model.own_class else None
     code = _known.get(key)
     if not code or any(stamp_of(file) != stamp for file, stamp in code.stamps.items()):
         code = _known[key] = _read_code(model)
@@ -94,7 +94,7 @@ def _read_code(model: ModelSettings) -> Code:
         allow_lookups=False,
     )
     used = frozenset(each.digest for each in ours)
-    defaults = {_defaults_digest(), *([] if model.own_class else [_entry_digest(model.name)])}
+    defaults = {_defaults_digest(), *([_entry_digest(model.built_in)] if model.spec else [])}
     edits = (used | defaults) - _shipped()
     return Code(_digest(own, edits), _digest(own, []), used, own_files, stamps)
 

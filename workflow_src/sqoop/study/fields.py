@@ -154,10 +154,12 @@ def read_section(raw: object, fields: Mapping[str, Field], path: str) -> dict[st
     return {key: fields[key].read(value, join(path, key)) for key, value in given.items()}
 
 
-def setting(default: Any, low: float = 0, high: float = math.inf, **limits: Any) -> Any:
-    """Declare a dataclass attribute that users may set."""
+def setting(
+    default: Any, low: float = 0, high: float = math.inf, compare: bool = True, **limits: Any
+) -> Any:
+    """Declare a dataclass attribute that users may set. Without `compare` it renames no run."""
     field = Field(default, low, high, **limits)
-    return dataclasses.field(default=default, metadata={"field": field})
+    return dataclasses.field(default=default, compare=compare, metadata={"field": field})
 
 
 def fields_of(cls: Any) -> dict[str, Field]:

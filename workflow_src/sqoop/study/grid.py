@@ -1,11 +1,12 @@
 """A resolved study: outputs name rows, and a row is a cell with its seeds."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, column, spell_value
+from sqoop.study.extras import USUAL_VIEW, Extras, TestSet
 from sqoop.study.fields import setting
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
@@ -20,6 +21,7 @@ FIGURE_KINDS = (
     "p-tree-curves",
     "kappa-scatter",
     "attention-curves",
+    "inside",
 )
 KINDS = ("table", "protocol", *FIGURE_KINDS)
 
@@ -87,6 +89,7 @@ class Output:
     across: str = ""  # what its table's columns are; by default the measures, or splits for one
     down: tuple[str, ...] = ()  # what its table's rows are sorted by first
     width: float = 3.3  # of its figure, in inches
+    questions: tuple[str, ...] = ()  # that an `inside` figure shows; if empty, the usual two
 
     @property
     def has_figure(self) -> bool:
@@ -140,6 +143,7 @@ class Study:
     execution: Execution
     margins: Margins
     questions: tuple[Question, ...] = ()
+    test_sets: dict[str, TestSet] = field(default_factory=dict)
 
     @property
     def reference(self) -> str:
@@ -175,6 +179,29 @@ class Study:
     def datasets(self) -> dict[str, DataSettings]:
         return {cell.data.name: cell.data for cell in self.cells.values()}
 
+    @cached_property
+    def cells_scored_on(self) -> dict[str, set[str]]:
+        """The names of the cells that are scored on each further test set."""
+        return {
+            name: {
+                row.cell.name for o in each.outputs or self.outputs for row in self.outputs[o].rows
+            }
+            for name, each in self.test_sets.items()
+        }
+
+    def extras(self, cell: Cell) -> Extras:
+        """The further test sets and the views that the study asks of the cell's runs."""
+        scored = (
+            t for name, t in self.test_sets.items() if cell.name in self.cells_scored_on[name]
+        )
+        views = (
+            view
+            for output in self.outputs.values()
+            if output.kind == "inside" and any(row.cell == cell for row in output.rows)
+            for view in (USUAL_VIEW, *output.questions)
+        )
+        return Extras(tuple(scored), tuple(dict.fromkeys(views)))
+
     def datasets_of(self, output: Output) -> list[str]:
         """The names of the datasets whose records an output reads."""
         rows = self.rows if output.kind == "examples" else output.rows
@@ -194,6 +221,7 @@ class Study:
             "margins": asdict(self.margins),
             "device": self.execution.device,
             "questions": list(map(asdict, self.questions)),
+            "test_sets": {name: asdict(each) for name, each in self.test_sets.items()},
             "cells": {name: cell.to_json(paths=True) for name, cell in self.cells.items()},
             "outputs": list(outputs.values()),
         }
@@ -206,11 +234,12 @@ class Study:
             rows = (Row.from_json(row, cells) for row in output["rows"])
             tuples = {
                 "rows": tuple(rows),
-                **{k: tuple(output.get(k, ())) for k in ("metrics", "down")},
+                **{k: tuple(output.get(k, ())) for k in ("metrics", "down", "questions")},
             }
             outputs[output["name"]] = Output(**output | tuples)
         name, title, protocol = (content[key] for key in ("name", "title", "protocol"))
         arguments, margins = tuple(content["arguments"]), Margins(**content["margins"])
         asked = tuple(map(Question.from_json, content.get("questions", ())))
         execution = Execution(device=content.get("device", Execution.device))
-        return cls(name, arguments, title, protocol, outputs, execution, margins, asked)
+        tests = {key: TestSet.from_json(each) for key, each in content.get("test_sets", {}).items()}
+        return cls(name, arguments, title, protocol, outputs, execution, margins, asked, tests)

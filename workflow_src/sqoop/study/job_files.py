@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from sqoop.storage import file_digest, read_json, to_json
+from sqoop.study.extras import NO_EXTRAS, Extras
 from sqoop.study.layout import RunFolder
 from sqoop.study.runs import Cell
 from sqoop.study.settings import DataSettings, Execution
@@ -25,9 +26,11 @@ class CellJob:
     execution: Execution
     retrain: dict[str, str] = field(default_factory=dict)
     rescore: dict[str, str] = field(default_factory=dict)
+    extras: Extras = NO_EXTRAS
 
     def text(self) -> str:
         content = {"cell": self.cell.to_json(paths=True), "execution": asdict(self.execution)}
+        content |= {"extras": self.extras.to_json()} if self.extras else {}
         forced = {"retrain": self.retrain, "rescore": self.rescore}
         return to_json("job", content | {key: runs for key, runs in forced.items() if runs})
 
@@ -35,7 +38,8 @@ class CellJob:
     def read(cls, path: Path) -> "CellJob":
         content = read_json(path, "job")
         cell, execution = Cell.from_json(content["cell"]), Execution(**content["execution"])
-        return cls(cell, execution, content.get("retrain", {}), content.get("rescore", {}))
+        retrain, rescore = content.get("retrain", {}), content.get("rescore", {})
+        return cls(cell, execution, retrain, rescore, Extras.from_json(content.get("extras", {})))
 
 
 def result_checksums(folders: list[RunFolder]) -> dict[str, str]:
@@ -50,7 +54,7 @@ def is_listed(folder: RunFolder, checksums: dict[str, str]) -> bool:
 
 
 def dataset_job_text(data: DataSettings) -> str:
-    return to_json("job", {"data": asdict(data)})
+    return to_json("job", {"data": data.to_json()})
 
 
 def read_dataset_job(path: Path) -> DataSettings:

@@ -1,13 +1,15 @@
 """Where everything lies under `results/`."""
 
 import filecmp
+import hashlib
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from sqoop.home import HOME
-from sqoop.storage import listed, read_json
+from sqoop.storage import file_digest, listed, read_json, write_atomically, write_json
+from sqoop.study.extras import Extras
 from sqoop.study.outdated import other_code, stored_makers
 from sqoop.study.runs import Cell, ModelSettings, Run
 from sqoop.study.settings import DataSettings
@@ -79,6 +81,27 @@ class RunFolder:
     @property
     def is_scored(self) -> bool:
         return self.record.exists() and not self.is_outdated
+
+    def is_complete(self, extras: Extras) -> bool:
+        """Whether it is scored, and has each of the extras or no weights to get them from."""
+        return self.is_scored and not (extras.not_in(self.record) and self.weights.exists())
+
+    @property
+    def merged_from(self) -> str:
+        """The colleague from whom this very record came. Empty if it was made here."""
+        exists = self.origin.exists() and self.record.exists()
+        stored = read_json(self.origin, "origin") if exists else {}
+        checksums = [stored["record"], *stored.get("before", ())] if stored else []
+        return str(stored["name"]) if checksums and file_digest(self.record) in checksums else ""
+
+    def write_record(self, content: bytes, origin: str) -> None:
+        """Replace the record. Its `origin` goes first, so that it never passes for a local one."""
+        if origin:
+            # If the record is not written after all, the one before it must keep its origin.
+            before = [file_digest(self.record)] if self.merged_from == origin else []
+            checksums = {"record": hashlib.sha256(content).hexdigest(), "before": before}
+            write_json(self.origin, "origin", {"name": origin} | checksums)
+        write_atomically(self.record, content)
 
     def steps_saved(self, steps: int) -> int:
         """How many of the run's `steps` need not be taken again."""

@@ -1,10 +1,12 @@
 """A study file and overrides in; a checked, resolved study out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sqoop.errors import EntryError, SqoopError
 from sqoop.storage import Json
 from sqoop.study.cell_factory import CellFactory
 from sqoop.study.fields import (
@@ -17,31 +19,33 @@ from sqoop.study.fields import (
     read_section,
     refuse,
 )
+from sqoop.study.further_tests import check_test_sets, read_test_sets
 from sqoop.study.grid import Margins, Study
 from sqoop.study.layout import Layout
-from sqoop.study.outputs import read_outputs
+from sqoop.study.outputs import output_names, read_outputs
 from sqoop.study.own_questions import read_questions
 from sqoop.study.precedence import refuse_unused, with_typed
 from sqoop.study.protocol import MINIATURE, NONE, PROTOCOLS, with_its_protocol
 from sqoop.study.settings import Execution
 from sqoop.study.study_files import (
+    PARENTS,
     anchor_paths,
     find_study,
     merged_lineage,
     read_lineage,
 )
-from sqoop.study.syntax import spell
+from sqoop.study.syntax import line_of, spell
 
 FILE_KEYS = (
     *("title", "protocol", "seeds", "data", "training", "every_model", "models", "variants"),
-    *("outputs", "questions", "margins", "execution", "extends"),
+    *("splits", "test_sets", "outputs", "questions", "margins", "execution", *PARENTS),
 )
 PROTOCOL = Field("paper", choices=(*PROTOCOLS, MINIATURE, NONE))
 _TEXT = Field("")
 
 
 @dataclass(frozen=True)
-class _Source:
+class StudySource:
     """A study as it was written: its files, the most basic first, and the overrides."""
 
     name: str
@@ -50,11 +54,11 @@ class _Source:
     overrides: Json
 
     @classmethod
-    def of(cls, reference: str | None, overrides: Mapping[str, Any] | None) -> "_Source":
+    def of(cls, reference: str | None, overrides: Mapping[str, Any] | None) -> "StudySource":
         over = mapping(overrides, "", [*FILE_KEYS, "study"])
         named = [_TEXT.read(over.pop("study"), "study")] if "study" in over else []
         named = [*([] if reference is None else [reference]), *named] or ["paper"]
-        if "extends" in over or {"title", "outputs"} <= over.keys():
+        if over.keys() & PARENTS or {"title", "outputs"} <= over.keys():
             refuse("study", "a whole study cannot be laid over another. Use --config study=FILE.")
         reference = named[0]
         name, path = find_study(reference)
@@ -66,11 +70,25 @@ class _Source:
         raw = with_typed(merged_lineage(self.files), self.overrides)
         return mapping(raw, "", FILE_KEYS)
 
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Add to the error about an entry the last file that gives it, and the line there."""
+        try:
+            yield
+        except EntryError as error:
+            is_typed = error.keys[1] in mapping(self.overrides.get(str(error.keys[0])), "")
+            for file, _ in [] if is_typed else reversed(self.files):
+                if line := line_of(file, error.keys):
+                    raise SqoopError(f"{file}, line {line}: {error}") from error
+            raise
+
 
 def load_factory(reference: str | None, overrides: Json) -> tuple[CellFactory, Execution]:
     """A study's settings without its grid, for one stage by hand."""
-    raw = _Source.of(reference, overrides).merged()
-    return CellFactory(raw, Layout()), _read_execution(raw)
+    source = StudySource.of(reference, overrides)
+    raw = source.merged()
+    with source.naming_lines():
+        return CellFactory(raw, Layout()), _read_execution(raw)
 
 
 def load_study(
@@ -79,9 +97,11 @@ def load_study(
     layout: Layout | None = None,
 ) -> Study:
     """`reference` is a name in `studies/` or a path. It may also come as the override `study`."""
-    source, layout = _Source.of(reference, overrides), layout or Layout()
+    source, layout = StudySource.of(reference, overrides), layout or Layout()
     name, reference, raw = source.name, source.reference, source.merged()
-    outputs, uses = read_outputs(raw, layout)
+    test_sets = read_test_sets(raw.get("test_sets"), output_names(raw), layout)
+    with source.naming_lines():
+        outputs, uses = read_outputs(raw, layout, list(test_sets))
     if not any(output.rows for output in outputs.values()):
         refuse("outputs", "no output names any cell. Add one, or start with `extends: paper`.")
     refuse_unused(source.overrides, uses)
@@ -94,8 +114,11 @@ def load_study(
         outputs=outputs,
         execution=_read_execution(raw),
         margins=Margins(**read_section(raw.get("margins"), fields_of(Margins), "margins")),
+        test_sets=test_sets,
     )
-    return with_its_protocol(replace(study, questions=read_questions(raw.get("questions"), study)))
+    study = replace(study, questions=read_questions(raw.get("questions"), study))
+    check_test_sets(study)
+    return with_its_protocol(study)
 
 
 def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,6 +1,10 @@
 """The numbers in a run's record, and what tables call them."""
 
 import math
+import re
+from collections.abc import Iterable
+
+from sqoop.study.fields import pick, refuse
 
 # A measure's suffix says which weights it describes. None means the paper's choice.
 SUFFIXES = {"val": "", "val_seen": "_by_seen", "last": "_last"}
@@ -31,12 +35,39 @@ DERIVED = {
 }
 MEASURES = STORED | DERIVED
 
+# Measures that a study names itself start with one of these.
+SCALAR = "scalar."  # then the name of a number that the model reports
+ON_TEST_SET = "test_error_pct."  # then the name of one of the study's further test sets
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")  # of a scalar or a test set
+
+
+def read_measure(word: object, test_sets: Iterable[str], path: str) -> str:
+    """Whether a model does report a scalar is known only once it is built."""
+    if isinstance(word, str) and word.startswith(SCALAR):
+        if not NAME.fullmatch(word.removeprefix(SCALAR)):
+            refuse(path, f"{word[:60]!r} is no scalar. A name has letters, digits and _.")
+        return word
+    return pick(word, [*MEASURES, *(ON_TEST_SET + name for name in test_sets)], path)
+
+
+def label_of(measure: str) -> str:
+    if measure.startswith(ON_TEST_SET):
+        return f"Error on {measure.removeprefix(ON_TEST_SET).replace('_', ' ')} (%)"
+    return MEASURES.get(measure) or measure.removeprefix(SCALAR).replace("_", " ")
+
+
+def is_error(measure: str) -> bool:
+    """Whether it is an error in percent."""
+    return "error_pct" in measure and not measure.startswith(SCALAR)
+
 
 def needs_a_fit(measure: str) -> bool:
     """Whether the measure means something only for a run that has fitted its seen pairs."""
-    return not measure.startswith(("seen_", "train_", "step", "parameters"))
+    return not measure.startswith(("seen_", "train_", "step", "parameters", SCALAR))
 
 
-def ceiling(measure: str) -> float:
-    """The most that the measure can be."""
-    return 1 if measure in ("p_tree_final", "kappa") else 100 if "_pct" in measure else math.inf
+def limits(measure: str) -> tuple[float, float]:
+    """The least and the most that the measure can be."""
+    if measure.startswith(SCALAR):
+        return -math.inf, math.inf
+    return 0, 1 if measure in ("p_tree_final", "kappa") else 100 if is_error(measure) else math.inf

@@ -10,6 +10,7 @@ from sqoop.study.code_digest import Code, code_of, sqoop_code
 from sqoop.study.fields import refuse
 from sqoop.study.module_files import is_library, module_file, search_folders
 from sqoop.study.runs import ModelSettings
+from sqoop.study.trust import require_trusted
 
 _SQOOP_AT_START = frozenset(sqoop_code())  # this module is imported with sqoop's models
 _imported: dict[str, tuple[Path, Stamp | None]] = {}  # users' modules, as they were imported
@@ -20,6 +21,7 @@ def import_class(model: ModelSettings) -> Any:
     """Python keeps one module for each name, so a namesake or an edited one is imported anew."""
     module, _, name = model.target.partition(":")
     if model.own_class:
+        require_trusted(model)
         _search_first(search_folders(model.folder))
         importlib.invalidate_caches()
     code = code_of(model)

@@ -59,7 +59,7 @@ def _is_current(model: ModelSettings, maker: Maker) -> bool:
     if code.unedited_digest not in accepted:
         return False
     # Earlier releases' digests cannot be checked, but their built-in models had revisions too.
-    if maker.release.startswith(_BEFORE_0_3_0) and not model.own_class:
+    if maker.release.startswith(_BEFORE_0_3_0) and not model.is_own:
         return True
     return maker.digest == _old_digest(model)
 

@@ -8,11 +8,13 @@ from dataclasses import replace
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, find_axis, find_column
-from sqoop.study.cell_factory import OWN, CellFactory
+from sqoop.study.cell_factory import CellFactory
+from sqoop.study.extras import read_view_question
 from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
 from sqoop.study.grid import KINDS, Output, Row
 from sqoop.study.layout import Layout
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import MEASURES, read_measure
+from sqoop.study.model_section import OWN
 from sqoop.study.precedence import Use
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 
@@ -20,27 +22,31 @@ MAX_RUNS = 20_000  # counted once for every output that names them
 MAX_VALIDATIONS = 100_000
 OUTPUT_KEYS = (
     *("kind", "title", "caption", "metrics", "cells"),
-    *("x", "x_label", "rows", "columns", "width"),
+    *("x", "x_label", "rows", "columns", "width", "questions"),
 )
 KIND, METRIC = Field("table", choices=KINDS), Field("test_error_pct", choices=tuple(MEASURES))
 WIDTH = Field(Output.width, 2.5, 20)
+_INSIDE_WIDTH = 5.0  # an `inside` figure has four scenes abreast
 SEED_COUNT = Field(5, 1, FIRST_REPLICATION_SEED)
 SEED_LIST = Field((), 0, FIRST_REPLICATION_SEED - 1)
 # Any other rule has a hyphen in its name, which no output can.
 _RULES = ("all", "summary", "generate", "train", "evaluate", "aggregate", "plot", "page")
 
 
-def read_outputs(raw: Json, layout: Layout) -> tuple[dict[str, Output], list[Use]]:
+def output_names(raw: Json) -> list[str]:
+    return [
+        key for key, each in mapping(raw.get("outputs"), "outputs").items() if not is_null(each)
+    ]
+
+
+def read_outputs(
+    raw: Json, layout: Layout, test_sets: list[str]
+) -> tuple[dict[str, Output], list[Use]]:
     """The outputs by name, and where each of their rows gets its settings."""
-    grid = _Grid(
-        CellFactory(raw, layout), _read_seeds(raw.get("seeds", SEED_COUNT.default), "seeds")
-    )
-    outputs = {
-        key: grid.output(key, section)
-        for key, section in mapping(raw.get("outputs"), "outputs").items()
-        if not is_null(section)
-    }
-    return outputs, grid.uses
+    factory = CellFactory(raw, layout)
+    grid = _Grid(factory, _read_seeds(raw.get("seeds", SEED_COUNT.default), "seeds"), test_sets)
+    sections = mapping(raw.get("outputs"), "outputs")
+    return {key: grid.output(key, sections[key]) for key in output_names(raw)}, grid.uses
 
 
 def _read_seeds(raw: object, path: str) -> tuple[int, ...]:
@@ -52,9 +58,24 @@ def _read_seeds(raw: object, path: str) -> tuple[int, ...]:
     return SEED_LIST.read(raw, path)
 
 
+def _read_view_questions(raw: object, kind: str, rows: list[Row], path: str) -> tuple[str, ...]:
+    """The questions of an `inside` output, whose models must have modules to look at."""
+    if kind != "inside":
+        if not is_null(raw):
+            refuse(f"{path}.questions", "is only for an output of the kind `inside`. Remove it.")
+        return ()
+    if not rows:
+        refuse(f"{path}.cells", "is missing. Name the models to look inside.")
+    for row in rows:
+        row.cell.model.require_modules(f"{path}.cells")
+    symbols = min(row.cell.data.symbols for row in rows)
+    asked = (read_view_question(each, symbols, f"{path}.questions") for each in as_list(raw or []))
+    return tuple(dict.fromkeys(asked))
+
+
 class _Grid:
-    def __init__(self, factory: CellFactory, seeds: tuple[int, ...]) -> None:
-        self.factory, self.seeds = factory, seeds
+    def __init__(self, factory: CellFactory, seeds: tuple[int, ...], test_sets: list[str]) -> None:
+        self.factory, self.seeds, self.test_sets = factory, seeds, test_sets
         self.runs = 0
         self.uses: list[Use] = []
 
@@ -82,18 +103,22 @@ class _Grid:
                 refuse(f"{path}.{key}", "has no effect on an output without cells. Remove it.")
             return find_column(str(word), [*first.keys, *also], f"{path}.{key}")
 
+        kind = pick(section.get("kind", KIND.default), KINDS, f"{path}.kind")
+        measures = (read_measure(word, self.test_sets, f"{path}.metrics") for word in metrics)
+        width = section.get("width", _INSIDE_WIDTH if kind == "inside" else WIDTH.default)
         return Output(
             name=name,
-            kind=pick(section.get("kind", KIND.default), KINDS, f"{path}.kind"),
+            kind=kind,
             title=read_label(section.get("title") or name, f"{path}.title"),
             caption=read_label(section.get("caption") or "", f"{path}.caption").strip(),
-            metrics=tuple(dict.fromkeys(pick(m, MEASURES, f"{path}.metrics") for m in metrics)),
+            metrics=tuple(dict.fromkeys(measures)),
             rows=tuple(rows.values()),
             x=axis(section["x"], "x") if section.get("x") else "rhs",
             x_label=read_label(section.get("x_label") or "", f"{path}.x_label"),
             across=axis(section["columns"], "columns", "metric") if section.get("columns") else "",
             down=tuple(axis(word, "rows", "metric") for word in as_list(section.get("rows") or [])),
-            width=WIDTH.read(section.get("width", WIDTH.default), f"{path}.width"),
+            width=WIDTH.read(width, f"{path}.width"),
+            questions=_read_view_questions(section.get("questions"), kind, listed, path),
         )
 
     def _rows(self, raw: object, path: str) -> list[Row]:
@@ -131,5 +156,6 @@ class _Grid:
                 usual = None
             rows.append(Row(cell, variant, seeds, own_axes, cell != usual))
             listed = frozenset([*axes, *group.keys() & {"seeds"}])
-            self.uses.append(Use(cell.model, variant, factory.variants[variant].keys, listed))
+            of_model, of_variant = factory.models[model].keys, factory.variants[variant].keys
+            self.uses.append(Use(cell.model, variant, of_model, of_variant, listed))
         return rows

@@ -4,9 +4,9 @@ import math
 import shlex
 
 from sqoop.errors import SqoopError
-from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
+from sqoop.study.fields import Field, as_list, is_null, mapping, read_label, refuse
 from sqoop.study.grid import Question, Study, Test
-from sqoop.study.measures import MEASURES
+from sqoop.study.measures import read_measure
 from sqoop.study.selectors import select
 
 QUESTION_KEYS, TEST_KEYS = ("ask", "tests"), ("cell", "minus", "metric", "above", "below")
@@ -38,7 +38,7 @@ def _read_test(raw: object, study: Study, path: str) -> Test:
     if above is not None and below is not None and above >= below:
         refuse(path, f"nothing is both above {above:g} and below {below:g}.")
     cells = tuple(_find(test[k], study, f"{path}.{k}") for k in ("cell", "minus") if k in test)
-    metric = pick(test.get("metric", "test_error_pct"), MEASURES, f"{path}.metric")
+    metric = read_measure(test.get("metric", "test_error_pct"), study.test_sets, f"{path}.metric")
     return Test(cells, metric, above, below)
 
 

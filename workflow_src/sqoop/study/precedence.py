@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from sqoop.storage import Json
-from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import is_null, mapping, refuse
+from sqoop.study.model_section import built_in_options
 from sqoop.study.runs import ModelSettings
 from sqoop.study.study_files import merge
 
@@ -15,6 +15,7 @@ class Use(NamedTuple):
 
     model: ModelSettings
     variant: str
+    of_model: frozenset[str]  # the dotted keys that the model's own section sets
     of_variant: frozenset[str]  # the dotted keys that its variant sets
     of_axes: frozenset[str]  # those that its group lists, and `seeds` if the group has its own
 
@@ -25,8 +26,8 @@ def with_typed(raw: Json, typed: Json) -> Json:
     sections = {}
     for name, section in mapping(raw.get("models"), "models").items():
         if isinstance(section, Mapping):
-            is_built_in = name in MODELS and "class" not in section
-            sections[name] = {k: v for k, v in shared.items() if is_built_in and k in section}
+            options = built_in_options(name, dict(section)).keys() & section.keys()
+            sections[name] = {k: v for k, v in shared.items() if k in options}
             if isinstance(own := section.get("training"), Mapping):
                 sections[name]["training"] = {k: v for k, v in training.items() if k in own}
     return merge(merge(raw, {"models": sections} if sections else {}), typed)
@@ -54,7 +55,7 @@ def _keys(typed: Json) -> Iterator[tuple[str, ...]]:
     for section in ("models", "variants"):
         for name, content in mapping(typed.get(section), section).items():
             for key, value in mapping(content, f"{section}.{name}").items():
-                if key == "training":
+                if key == "training" or (key == "data" and isinstance(value, Mapping)):
                     yield from ((section, name, key, inner) for inner in mapping(value, key))
                 elif not is_null(value):
                     yield section, name, key
@@ -62,8 +63,8 @@ def _keys(typed: Json) -> Iterator[tuple[str, ...]]:
 
 def _reaches(key: tuple[str, ...], use: Use, given: set[tuple[str, ...]]) -> bool:
     section, name, model = key[0], key[-1], use.model
-    is_training = key[-2:-1] == ("training",)
-    group = "training" if is_training else "data" if section == "data" else "model"
+    # A model or a variant may itself be called `data` or `training`.
+    group = key[2] if len(key) == 4 else section if section in ("data", "training") else "model"
     dotted = "seeds" if section == "seeds" else f"{group}.{name}"
     if dotted in use.of_axes:
         return False
@@ -71,9 +72,11 @@ def _reaches(key: tuple[str, ...], use: Use, given: set[tuple[str, ...]]) -> boo
         return key[1] == use.variant
     if dotted in use.of_variant:
         return False
+    inherits = bool(model.like) and dotted not in use.of_model
+    owners = [model.name, *[model.like] * inherits]  # the sections that could set it
     if section == "models":
-        return key[1] == model.name
+        return key[1] in owners
     if section == "every_model":
-        has_it = not model.own_class and name in model.options
-        return has_it and ("models", model.name, name) not in given
-    return ("models", model.name, *key) not in given
+        has_it = name in model.defaults
+        return has_it and all(("models", owner, name) not in given for owner in owners)
+    return all(("models", owner, *key) not in given for owner in owners)

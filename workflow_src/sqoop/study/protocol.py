@@ -40,6 +40,10 @@ PROTOCOLS: dict[str, dict[str, dict[str, object]]] = {
 }
 MINIATURE = "miniature"  # its settings are those of the shipped study `mini`
 NONE = "none"  # the study asks its own questions, and is not judged on the paper's
+_IN_WORDS = {
+    "data.source_digest": "a dataset read from disk",
+    "data.split_rules": "a split of the study's own",
+}
 _LABELS = {
     MINIATURE: "The miniature: small models are given the objects, not pixels. Verdicts are on the "
     "paper's claims in the miniature, and none is on its numbers.",
@@ -70,7 +74,7 @@ def deviations(study: Study) -> list[str]:
 
 def is_in_the_paper(row: Row) -> bool:
     model = row.cell.model
-    known = model.name in PAPERS_MODELS and not model.own_class and row.variant in VARIANTS
+    known = model.name in PAPERS_MODELS and not model.is_own and row.variant in VARIANTS
     return known and not row.is_added
 
 
@@ -86,13 +90,15 @@ def _differences(row: Row, protocol: str) -> list[str]:
     else:
         changes = PROTOCOLS[protocol]
         expected = (
-            VARIANTS.get(row.variant, {}) | changes.get("all", {}) | changes.get(model.name, {})
+            VARIANTS.get(row.variant, {})
+            | changes.get("all", {})
+            | changes.get(model.built_in or model.name, {})
         )
-    if model.own_class:  # its options are its own affair
+    if not model.spec:  # its options are its own affair
         expected = {key: value for key, value in expected.items() if not key.startswith("model.")}
     actual = {key: value for key, value in row.cell.changes.items() if key not in STANDING}
     return [
-        "a dataset read from disk" if key == "data.source_digest" else _spell(key, actual.get(key))
+        _IN_WORDS.get(key) or _spell(key, actual.get(key))
         for key in actual.keys() | expected.keys()
         if actual.get(key) != expected.get(key)
     ]
@@ -100,7 +106,7 @@ def _differences(row: Row, protocol: str) -> list[str]:
 
 def _of_the_miniature(row: Row) -> dict[str, object]:
     factory, cell = _miniature(), row.cell
-    name = STAND_IN if cell.model.own_class else cell.model.name
+    name = cell.model.built_in or STAND_IN
     variant = row.variant if name == "mac" and row.variant in VARIANTS else ""
     changes = factory.cell(name, {"data.rhs": cell.data.rhs}, variant, "protocol").changes
     return {key: value for key, value in changes.items() if key not in STANDING}

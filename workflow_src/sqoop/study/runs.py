@@ -8,7 +8,7 @@ from typing import Any
 from sqoop.storage import Json, digest
 from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import changed, fields_of, pick, read_section, refuse
-from sqoop.study.model_spec import ModelSpec
+from sqoop.study.model_spec import MODULAR, ModelSpec
 from sqoop.study.settings import DataSettings, TrainingSettings
 
 FIRST_REPLICATION_SEED = 10_000  # a study's own seeds lie below it
@@ -17,13 +17,17 @@ _IN_NAMES = ("model.cells", "model.dim", "model.control", "training.weight_decay
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """A built-in model, one that is `like` a built-in one, or a user's class that is like none."""
+
     name: str
     options: dict[str, Any]
     revision: int
-    own_class: str = ""  # module:Class, for a model that is not built in
+    own_class: str = ""  # module:Class, if the code is the user's
     folder: str = field(default="", compare=False)  # where to look for that module first
     # Digests of code that the user vouches for as computing the same.
     same_code: tuple[str, ...] = field(default=(), compare=False)
+    like: str = ""  # the built-in model that it inherits from
+    like_revision: int = 0  # of that model
 
     @classmethod
     def of(cls, name: str, options: object = None, path: str = "model") -> "ModelSettings":
@@ -35,36 +39,59 @@ class ModelSettings:
     @classmethod
     def from_json(cls, content: Json) -> "ModelSettings":
         options = {k: tuple(v) if isinstance(v, list) else v for k, v in content["options"].items()}
-        defaults = {} if content["own_class"] else MODELS[content["name"]].defaults
-        same_code = tuple(content.get("same_code", ()))
-        return replace(cls(**content), options=defaults | options, same_code=same_code)
+        model, same_code = cls(**content), tuple(content.get("same_code", ()))
+        return replace(model, options=model.defaults | options, same_code=same_code)
+
+    def to_json(self) -> Json:
+        unsaid = () if self.like else ("like", "like_revision")
+        return {key: value for key, value in asdict(self).items() if key not in unsaid}
 
     @property
-    def target(self) -> str:
-        return self.own_class or MODELS[self.name].target
+    def is_own(self) -> bool:
+        """Whether the study defines it."""
+        return bool(self.own_class or self.like)
 
     @property
-    def label(self) -> str:
-        return self.name if self.own_class else MODELS[self.name].label
+    def built_in(self) -> str:
+        """The name of the built-in model that it is, or is like. Empty if there is none."""
+        return self.like if self.is_own else self.name
 
     @property
     def spec(self) -> ModelSpec | None:
-        return None if self.own_class else MODELS[self.name]
+        return MODELS[self.built_in] if self.built_in else None
+
+    @property
+    def target(self) -> str:
+        return self.own_class or MODELS[self.built_in].target
+
+    @property
+    def label(self) -> str:
+        return self.name if self.is_own else MODELS[self.name].label
+
+    @property
+    def defaults(self) -> dict[str, object]:
+        return self.spec.defaults if self.spec else {}
 
     @property
     def default_training(self) -> TrainingSettings:
-        return TrainingSettings() if self.own_class else MODELS[self.name].training
+        return self.spec.training if self.spec else TrainingSettings()
 
     @property
     def changes(self) -> dict[str, Any]:
-        if self.own_class:
-            return dict(self.options)
-        defaults = MODELS[self.name].defaults
-        return {key: value for key, value in self.options.items() if value != defaults[key]}
+        defaults = self.defaults.items()
+        return {key: value for key, value in self.options.items() if (key, value) not in defaults}
+
+    def require_modules(self, path: str) -> None:
+        if not (self.spec and (self.spec.family == MODULAR or self.built_in == "mac")):
+            refuse(
+                path,
+                f"{self.name} has no modules to look inside. Name an NMN, MAC, or a model that is "
+                "`like` one of them.",
+            )
 
     def check(self, image_size: int) -> None:
         """Refuse options that are each valid but impossible together."""
-        if self.own_class:
+        if not self.spec:
             return
         options, path = self.options, f"models.{self.name}"
         pools, layers = options["stem_pools"], options["stem_layers"]
@@ -72,7 +99,7 @@ class ModelSettings:
             refuse(f"{path}.stem_pools", f"names layer {max(pools)}, but stem_layers is {layers}.")
         if image_size >> len(pools) < 1:
             refuse(f"{path}.stem_pools", f"pools a side of {image_size} away. Pool less often.")
-        for key, problem in MODELS[self.name].conflicts(options).items():
+        for key, problem in self.spec.conflicts(options).items():
             refuse(f"{path}.{key}", problem)
 
 
@@ -103,6 +130,7 @@ class Cell:
     def name(self) -> str:
         model = self.model
         identity = [model.name, model.own_class, model.revision, self.data.revision, self.changes]
+        identity += [model.like, model.like_revision] if model.like else []
         hints = {"p0": self.settings.get("model.p0")}
         hints |= {key.partition(".")[2]: self.changes.get(key) for key in _IN_NAMES}
         words = [model.name, f"rhs{self.data.rhs}"]
@@ -116,7 +144,7 @@ class Cell:
 
     def to_json(self, paths: bool = False) -> Json:
         """The settings in full. `paths` adds what only holds on this machine."""
-        content = asdict(self)
+        content = asdict(self) | {"data": self.data.to_json(), "model": self.model.to_json()}
         if not paths:
             del content["data"]["source"], content["model"]["folder"], content["model"]["same_code"]
         return content

@@ -6,18 +6,23 @@ spelling of each value, and sqoop itself also reads others, such as `1_000` or `
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 
 from sqoop.storage import Json
 from sqoop.study.axes import axis_keys, short_names
 from sqoop.study.catalogue import MODELS, PAPERS_MODELS
-from sqoop.study.cell_factory import DATA_FIELDS, OWN, OWN_MODEL_FIELDS
+from sqoop.study.cell_factory import DATA_FIELDS
 from sqoop.study.fields import Field, fields_of
+from sqoop.study.further_tests import TEST_SET_FIELDS
 from sqoop.study.grid import Margins
 from sqoop.study.loading import FILE_KEYS, PROTOCOL
+from sqoop.study.measures import NAME, ON_TEST_SET, SCALAR
+from sqoop.study.model_section import OWN, OWN_MODEL_FIELDS
 from sqoop.study.outputs import KIND, METRIC, OUTPUT_KEYS, SEED_COUNT, SEED_LIST, WIDTH
 from sqoop.study.own_questions import BOUND, QUESTION_KEYS, TEST_KEYS
-from sqoop.study.settings import Execution, TrainingSettings
+from sqoop.study.settings import RELATIONS, Execution, TrainingSettings
+from sqoop.study.split_section import SPLIT_KEYS, TESTED
 from sqoop.study.training_section import COUNTS_STEPS, INHERIT
 
 _TEXT = {"type": ["string", "number"]}
@@ -27,6 +32,7 @@ _SECTIONS = {
     "training": "definitions/training",
 }
 _TRAINING = {"$ref": "#/definitions/training"}
+_NAMED_MEASURE = f"^({re.escape(SCALAR)}|{re.escape(ON_TEST_SET)}){NAME.pattern}$"
 
 
 def schema_text() -> str:
@@ -37,8 +43,10 @@ def schema_text() -> str:
 def study_schema() -> Json:
     options = _options()
     of_variant = {key: _same_as("model", key) for key in options}
+    of_variant |= {"training": _TRAINING, "data": {"$ref": "#/properties/data"}}
     parts = {
         "extends": _one_or_more(_TEXT),
+        "settings_from": _one_or_more(_TEXT),
         "protocol": _value(PROTOCOL),
         "seeds": _seeds(),
         "data": _section(_values(DATA_FIELDS)),
@@ -46,7 +54,9 @@ def study_schema() -> Json:
         "every_model": _section(options),
         "models": _models(),
         # The options of a user's model are not known here, so a variant may have any key.
-        "variants": _named(_section(of_variant | {"training": _TRAINING}, others=True)),
+        "variants": _named(_section(of_variant, others=True)),
+        "splits": _named(_split()),
+        "test_sets": _named(_test_set()),
         "outputs": _named(_output(options)),
         "questions": _named(_question()),
         "margins": _section(_values(fields_of(Margins))),
@@ -131,12 +141,36 @@ def _training() -> Json:
 
 def _models() -> Json:
     shared = {"training": _TRAINING, "same_code": _one_or_more(_TEXT)}
-    own = _section(_values(OWN_MODEL_FIELDS) | shared, others=True)
+    about = _values(OWN_MODEL_FIELDS) | {"like": {"enum": list(MODELS)}}
+    own = _section(about | shared, others=True)
     built_in = {name: _section(_values(spec.options) | shared) for name, spec in MODELS.items()}
     # A user's model may have the name of a built-in one that is not from the paper.
     for name in built_in.keys() - set(PAPERS_MODELS):
-        built_in[name] = {"anyOf": [built_in[name], own | {"required": ["class"]}]}
+        built_in[name] = {
+            "anyOf": [built_in[name], *(own | {"required": [key]} for key in ("class", "like"))]
+        }
     return _section(built_in, others=own)
+
+
+def _split() -> Json:
+    pairs = _one_or_more(_one_or_more(_TEXT))
+    parts = {
+        "pairs": pairs,
+        **dict.fromkeys(("never_x", "never_y"), _one_or_more(_TEXT)),
+        "held_out_relations": _section(dict.fromkeys(RELATIONS, pairs)),
+        "test": {"enum": list(TESTED)},
+    }
+    return _with_keys(SPLIT_KEYS, parts)
+
+
+def _test_set() -> Json:
+    """A key that is left out has the value of each run's own dataset, and so no default."""
+    keys = {key: _without_default(schema) for key, schema in _values(TEST_SET_FIELDS).items()}
+    return _section(keys | {"outputs": _one_or_more(_TEXT)})
+
+
+def _measure() -> Json:
+    return {"anyOf": [_value(METRIC), {"type": "string", "pattern": _NAMED_MEASURE}]}
 
 
 def _same_as(section: str, key: str) -> Json:
@@ -153,7 +187,8 @@ def _output(options: Json) -> Json:
     named = {"model": _one_or_more(model), "variant": _one_or_more(_TEXT), "seeds": _seeds()}
     parts = {
         "kind": _value(KIND),
-        "metrics": _one_or_more(_value(METRIC)),
+        "metrics": _one_or_more(_measure()),
+        "questions": _one_or_more(_TEXT),
         "cells": _one_or_more(_section(named | axes, others=True)),
         "rows": _one_or_more(_TEXT),
         "width": _value(WIDTH),
@@ -163,5 +198,5 @@ def _output(options: Json) -> Json:
 
 def _question() -> Json:
     bound = _number("number", BOUND)
-    test = _with_keys(TEST_KEYS, {"metric": _value(METRIC), "above": bound, "below": bound})
+    test = _with_keys(TEST_KEYS, {"metric": _measure(), "above": bound, "below": bound})
     return _with_keys(QUESTION_KEYS, {"tests": _one_or_more(test)})

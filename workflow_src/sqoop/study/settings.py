@@ -4,13 +4,15 @@ The defaults are the paper's protocol, and they are frozen: a run's name hashes 
 from them, so changing one would silently give stored runs another meaning.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
-from sqoop.storage import digest
+from sqoop.storage import Json, digest
 from sqoop.study.fields import changed, refuse, setting
 
 GENERATOR_REVISION = 1
+ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ1234567890"
+USUAL = "usual"  # the split that `rhs` alone describes
 MAX_EXAMPLES = 20_000_000
 RELATIONS = ("left_of", "right_of", "above", "below")
 INPUTS = ("pixels", "objects")  # what a model is given of a scene
@@ -22,7 +24,7 @@ class DataSettings:
     rhs: int = setting(1, 1)
     seed: int = setting(0, 0, 2**31)
     symbols: int = setting(36, 3, 36)
-    objects: int = setting(5, 4, 16)
+    objects: int = setting(5, 2, 16)
     image_size: int = setting(64, 16, 256)
     min_gap: int = setting(5, 1, 64)
     collision: str = setting("rotated", choices=("rotated", "tile"))
@@ -33,6 +35,9 @@ class DataSettings:
     train_examples: int = setting(1_000_000, 2, MAX_EXAMPLES)
     test_per_question: int = setting(10, 1, 1000)
     val_examples: int = setting(1000, 2, 1_000_000)
+    # A split of the user's own is known by its rules, as `Split.text` spells them, not by its name.
+    split: str = setting(USUAL, compare=False)
+    split_rules: str = ""
     # A dataset that is read, not generated, is known by its content. Its path is free to change.
     source: str = field(default="", compare=False)
     source_digest: str = ""
@@ -46,6 +51,11 @@ class DataSettings:
     def name(self) -> str:
         return f"rhs{self.rhs}-{digest([self.revision, self.changes])[:10]}"
 
+    def to_json(self) -> Json:
+        """The usual split goes unsaid, so that its files keep the bytes of earlier releases."""
+        unsaid = () if self.split_rules else ("split", "split_rules")
+        return {key: value for key, value in asdict(self).items() if key not in unsaid}
+
     def input_shape(self, input: str) -> tuple[int, int]:
         """The channels and the side of what a model is given."""
         return (3, self.image_size) if input == "pixels" else (self.symbols + 2, self.objects)
@@ -58,6 +68,11 @@ class DataSettings:
                 f"{self.symbols} symbols give each X only {self.symbols - 1} partners, not "
                 f"{self.rhs}. Lower rhs or raise data.symbols.",
             )
+        self.check_scenes("data")
+        if self.split_rules and self.held_out == "half":
+            refuse(
+                "data.held_out", f"must be all with the split {self.split}, which says what tests."
+            )
         if self.val_examples % 2:
             refuse("data.val_examples", "must be even, so that exactly half the answers are yes.")
         if self.held_out == "half" and self.test_per_question % 2:
@@ -67,6 +82,14 @@ class DataSettings:
             refuse(
                 "data.train_examples",
                 f"rhs {self.rhs} needs at least {least:,}: a yes and a no for every question.",
+            )
+
+    def check_scenes(self, path: str) -> None:
+        if self.objects < 4 and self.placement == "released":
+            refuse(
+                f"{path}.objects",
+                f"the released placement needs at least 4, not {self.objects}: X, Y and two near "
+                "misses. For fewer, set placement to neighbours.",
             )
 
 

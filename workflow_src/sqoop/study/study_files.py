@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,13 @@ from sqoop.home import HOME
 from sqoop.storage import Json, listed
 from sqoop.study.fields import EMPTY, Field, as_list, mapping, refuse
 from sqoop.study.layout import RESERVED
+from sqoop.study.split_section import names_a_file
 from sqoop.study.syntax import read_argument, read_yaml
 
 PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
+PARENTS = ("extends", "settings_from")  # the keys that name studies to inherit from, in order
+# What `settings_from` leaves behind: all that says what a study is about.
+_NOT_SETTINGS = ("title", "protocol", "outputs", "questions", "test_sets")
 _MAX_DEPTH = 8  # of `extends`, and of nesting within a file
 
 
@@ -48,24 +52,32 @@ def find_study(name: str, near: Path = Path()) -> tuple[str, Path]:
 
 
 def read_lineage(path: Path, heirs: tuple[Path, ...] = ()) -> list[tuple[Path, Json]]:
-    """A study file after those that it extends, in the order in which they are applied.
+    """A study file after those that it inherits from, in the order in which they are applied.
 
-    An ancestor that two entries of `extends` share is applied once, or it would undo the first
-    entry. A study that the list names itself is always applied in its place, so later ones win.
+    An ancestor that two parents share is applied once, or it would undo the first parent. A study
+    that the file names itself is always applied in its place, so later ones win.
     """
     if path.resolve() in heirs or len(heirs) > _MAX_DEPTH:
         refuse("extends", f"{path} extends itself, or more than {_MAX_DEPTH} studies in a row.")
     raw, lineage = anchor_paths(read_yaml(path), path.parent), list[tuple[Path, Json]]()
-    for name in as_list(raw.pop("extends", [])):
-        _, base = find_study(Field("").read(name, "extends"), path.parent)
-        applied = {file for file, _ in lineage}
-        shared = set() if base.resolve() in applied else applied
+    if raw.get("settings_from") and not raw.get("extends"):
+        raw.setdefault("protocol", "none")
+    parents = [(key, name) for key in PARENTS for name in as_list(raw.pop(key, []))]
+    for key, name in parents:
+        _, base = find_study(Field("").read(name, key), path.parent)
+        # The keys that each shared ancestor has given already, which may be only its settings.
+        given = {} if base.resolve() in dict(lineage) else _keys_by_file(lineage)
         for file, content in read_lineage(base, (*heirs, path.resolve())):
-            if file in shared:
-                shared.remove(file)
-            else:
-                lineage.append((file, content))
+            left_out = given.pop(file, set()) | set(_NOT_SETTINGS if key == "settings_from" else ())
+            lineage.append((file, {k: v for k, v in content.items() if k not in left_out}))
     return [*lineage, (path.resolve(), raw)]
+
+
+def _keys_by_file(lineage: list[tuple[Path, Json]]) -> dict[Path, set[str]]:
+    keys: dict[Path, set[str]] = {}
+    for file, content in lineage:
+        keys.setdefault(file, set()).update(content)
+    return keys
 
 
 def merged_lineage(lineage: Iterable[tuple[Path, Json]]) -> Json:
@@ -74,16 +86,41 @@ def merged_lineage(lineage: Iterable[tuple[Path, Json]]) -> Json:
 
 def anchor_paths(raw: Json, folder: Path) -> Json:
     """Paths are relative to the file that names them."""
-    folder, paths = folder.resolve(), {}
-    data = mapping(raw.get("data"), "data")
-    if data.get("source") and isinstance(data["source"], str):
-        paths["data"] = {"source": str(folder / user_path(data["source"]))}
-    models = {
-        name: {"folder": str(folder / user_path(str(model.get("folder") or "")))}
-        for name, model in mapping(raw.get("models"), "models").items()
-        if isinstance(model, Mapping) and "class" in model
-    }
-    return merge(raw, paths | ({"models": models} if models else {}))
+    return with_paths(raw, lambda keys, path: str(folder.resolve() / user_path(path)))
+
+
+def with_paths(raw: Json, change: Callable[[tuple[str, ...], str], str]) -> Json:
+    """The study with each of its paths replaced by `change(keys, path)`."""
+    for keys, path in list(_paths(raw)):
+        raw = merge(raw, _nested(keys, change(keys, path)))
+    return raw
+
+
+def _paths(raw: Json) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The keys and the value of every path that the study names."""
+
+    def sections(key: str) -> list[tuple[str, Mapping[str, Any]]]:
+        named = mapping(raw.get(key), key).items()
+        return [(name, section) for name, section in named if isinstance(section, Mapping)]
+
+    sources: list[tuple[tuple[str, ...], Mapping[str, Any]]]
+    sources = [(("data",), mapping(raw.get("data"), "data"))]
+    sources += [(("test_sets", name), section) for name, section in sections("test_sets")]
+    for keys, section in sources:
+        if section.get("source") and isinstance(section["source"], str):
+            yield (*keys, "source"), section["source"]
+    for name, model in sections("models"):
+        if "class" in model:
+            yield ("models", name, "folder"), str(model.get("folder") or "")
+    for name, split in sections("splits"):
+        key = "held_out_relations"
+        relations = mapping(split.get(key), f"splits.{name}.{key}")
+        lists = {("pairs",): split.get("pairs")} | {(key, r): v for r, v in relations.items()}
+        yield from ((("splits", name, *k), str(v)) for k, v in lists.items() if names_a_file(v))
+
+
+def _nested(keys: Sequence[str], value: Any) -> Json:
+    return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any], at: tuple[str, ...] = ()) -> Json:
@@ -113,8 +150,5 @@ def parse_assignments(assignments: Iterable[str]) -> Json:
         if not key or not equals:
             raise SqoopError(f"{assignment!r} is not KEY=VALUE, as in training.steps=1000.")
         key = key.strip()
-        value = read_argument(key, text)
-        for name in reversed(key.split(".")):
-            value = {name: value}
-        overrides = merge(overrides, value)
+        overrides = merge(overrides, _nested(key.split("."), read_argument(key, text)))
     return overrides

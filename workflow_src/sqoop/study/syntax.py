@@ -7,7 +7,7 @@ stays text until the field that it is meant for reads it.
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,22 @@ def read_yaml(path: Path) -> Json:
         line = f", line {mark.line + 1}" if mark else ""
         refuse(f"{path}{line}", _problem(error, "Write it as UTF-8 YAML, indented with spaces."))
     return mapping(content, str(path))
+
+
+def line_of(path: Path, keys: Sequence[str | int]) -> int | None:
+    """The line on which a readable file gives the entry with these keys. None if it does not."""
+    node, line = yaml.compose(path.read_bytes(), _Loader), None
+    for key in keys:
+        if isinstance(key, str):
+            pairs = node.value if isinstance(node, yaml.MappingNode) else []
+            name, node = next((pair for pair in pairs if pair[0].value == key), (None, None))
+            if name is None:
+                return None
+            line = name.start_mark.line + 1
+        elif isinstance(node, yaml.SequenceNode) and key < len(node.value):
+            node = node.value[key]
+            line = node.start_mark.line + 1
+    return line
 
 
 def read_argument(key: str, text: str) -> Any:

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,8 +13,16 @@ from torch import Tensor, nn
 from sqoop.data.dataset import Dataset, Scenes
 from sqoop.data.drawing import Batch, draw, ink, pack
 from sqoop.models.layers import X, Y
-from sqoop.models.protocols import AttendsToWords, MixesLayouts, WeighsTheTree, logits_of
+from sqoop.models.protocols import (
+    AttendsToWords,
+    MixesLayouts,
+    ReportsScalars,
+    WeighsTheTree,
+    logits_of,
+    scalars_of,
+)
 from sqoop.storage import Json
+from sqoop.study.measures import SCALAR
 
 
 class Scorer:
@@ -64,6 +73,19 @@ class Scorer:
                 found["attention"] = [[finite(a) for a in unit] for unit in alpha.mean(0).cpu()]
                 found["kappa"] = finite(kappa(alpha[:, : getattr(model, "kappa_units", None)]))
         return found
+
+    def scalars(self, model: nn.Module) -> dict[str, float | None]:
+        """The mean over the examples of each number that the model reports, as `scalar.NAME`."""
+        if not isinstance(model, ReportsScalars):
+            return {}
+        sums: dict[str, float] = defaultdict(float)
+        counts: dict[str, int] = defaultdict(int)
+        with _evaluating(model):
+            for batch in self._batches():
+                for name, mean in scalars_of(model, batch.images, batch.questions).items():
+                    sums[name] += float(mean) * len(batch.answers)
+                    counts[name] += len(batch.answers)
+        return {SCALAR + name: finite(sums[name] / counts[name]) for name in sums}
 
 
 def kappa(alpha: Tensor) -> Tensor:

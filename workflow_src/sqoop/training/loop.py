@@ -125,10 +125,13 @@ class Trainer:
             "train_loss": finite(float(self.stepper.loss_sum) / (history.step - previous)),
             **{f"{name}_error_pct": finite(error) for name, error in errors.items()},
             **self.scorers["val"].structure(model),
+            **self.scorers["val"].scalars(model),
         }
         self.stepper.loss_sum.zero_()
-        for name, value in point.items():
-            history.curves.setdefault(name, []).append(value)
+        # A model need not report each of its scalars every time, so a curve may have gaps.
+        earlier = len(history.curves.get("step", ()))
+        for name in point | history.curves:
+            history.curves.setdefault(name, [None] * earlier).append(point.get(name))
         if not all_finite(model):
             history.status = "diverged"
             log.warning(

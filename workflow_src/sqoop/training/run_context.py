@@ -19,7 +19,7 @@ def known_model(checkpoint: Path, factory: CellFactory | None) -> ModelSettings 
     with expecting_whole(checkpoint, "checkpoint"):
         name = read_header(checkpoint, "checkpoint")["history"]["settings"]["model"]["name"]
     if factory and name in factory.models:
-        return factory.models[name][0]
+        return factory.models[name].model
     above = checkpoint.absolute().parents[1:4]  # a run in earlier/ lies two folders deeper
     job = next((path / "job.json" for path in above if (path / "job.json").exists()), None)
     return CellJob.read(job).cell.model if job else None

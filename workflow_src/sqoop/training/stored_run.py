@@ -53,7 +53,7 @@ class StoredRun:
             settings = replace(settings, folder=known.folder, same_code=known.same_code)
         fix = "Restore that code, name the study that says where it is, or train the run again."
         require_current(settings, makers_of(self.history.segments), path, fix)
-        self._code = code_of(settings)
+        self.settings, self._code = settings, code_of(settings)
         channels, side = dataset.settings.input_shape(self.run.cell.training.input)
         self._model = instantiate(settings, len(dataset.words), side, channels)
         self._model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -111,13 +111,16 @@ class StoredRun:
                 scores[name] = {"examples": len(logits), "error_pct": error, "loss": loss}
         return scores
 
-    def record(self) -> Json:
-        history, started = self.history, time.monotonic()
-        if history.dataset["checksum"] != self.dataset.checksum:
+    def require_own_dataset(self) -> None:
+        if self.history.dataset["checksum"] != self.dataset.checksum:
             raise SqoopError(
                 f"{self.path} was trained on a dataset with another checksum. Restore that "
                 "dataset, or train the run again."
             )
+
+    def record(self) -> Json:
+        history, started = self.history, time.monotonic()
+        self.require_own_dataset()
         scores = self.scores("test")
         measures: Json = {}
         for selection, suffix in SUFFIXES.items():
@@ -132,6 +135,7 @@ class StoredRun:
         test = self._scorer("test")
         model = self.select("val")
         measures |= {f"{k}_alone_error_pct": e for k, e in test.layout_errors(model).items()}
+        measures |= test.scalars(model)
         if "kappa" in history.curves:
             measures["kappa"] = test.structure(model)["kappa"]
         if "p_tree" in history.curves:

@@ -1,0 +1,88 @@
+"""Scenes that no part of a dataset holds: a further test set's, or one for a chosen question."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sqoop.data.dataset import PARTS, Dataset, Scenes, random_stream
+from sqoop.data.dataset_sources import open_dataset
+from sqoop.data.generator import illustrate
+from sqoop.data.placement import check_room
+from sqoop.errors import SqoopError
+from sqoop.storage import Array
+from sqoop.study.extras import TestSet
+from sqoop.study.settings import RELATIONS
+
+_STREAM = 1 + len(PARTS)  # the random streams below this one belong to the dataset's own parts
+
+
+def question_rows(scenes: Scenes) -> Array:
+    """[n, 4] rows of X, relation, Y and answer."""
+    return np.stack(
+        [scenes.symbols[:, 0], scenes.relations, scenes.symbols[:, 1], scenes.answers], 1
+    )
+
+
+def further_test(test_set: TestSet, own: Dataset) -> tuple[Dataset, Scenes]:
+    """The dataset that has the glyphs, and the scenes, for a run that was trained on `own`."""
+    if test_set.source:
+        other = open_dataset(Path(test_set.source))
+        require_alike(other, own.alphabet, own.settings.image_size, test_set.source)
+        return other, tested_part(other)
+    settings = test_set.scenes_for(own.settings)
+    check_room(settings)
+    rng = random_stream(settings.seed, settings.rhs, _STREAM)
+    return own, illustrate(question_rows(own.part("test")), settings, rng)
+
+
+def tested_part(dataset: Dataset) -> Scenes:
+    return dataset.part("val" if "test" not in dataset.parts and "val" in dataset.parts else "test")
+
+
+def require_alike(other: Dataset, alphabet: str, image_size: int, where: str) -> None:
+    if (other.alphabet, other.settings.image_size) != (alphabet, image_size):
+        raise SqoopError(
+            f"{where} has {other.settings.image_size} px pictures of {other.alphabet}, but the "
+            f"runs train on {image_size} px pictures of {alphabet}. Name a dataset that matches."
+        )
+
+
+def scene_for(question: str, dataset: Dataset) -> Scenes:
+    """One scene for a question such as "A left_of B no": the dataset's first, or else a new one."""
+    x, relation, y, *answer = question.split()
+    for symbol in (symbol for symbol in (x, y) if symbol not in dataset.alphabet):
+        raise SqoopError(f"{symbol!r} is none of the dataset's symbols, {dataset.alphabet}.")
+    wanted = [dataset.alphabet.index(x), RELATIONS.index(relation), dataset.alphabet.index(y)]
+    wanted += [word == "yes" for word in answer]
+    for scenes in (dataset.parts[name] for name in reversed(PARTS) if name in dataset.parts):
+        found = np.flatnonzero((question_rows(scenes)[:, : len(wanted)] == wanted).all(1))
+        if len(found):
+            return scenes[found[:1]]
+    check_room(dataset.settings)
+    row = np.array([[*wanted, True][:4]], np.uint8)
+    return illustrate(row, dataset.settings, random_stream(*row[0].tolist(), _STREAM))
+
+
+def seen_and_held_out(dataset: Dataset) -> list[Scenes]:
+    """Two examples to set side by side, which are chosen without regard to any model.
+
+    They are the first `val_seen` scene without a repeated symbol in which a distractor, put in Y's
+    place, makes a test question with the other answer. If there is none, they are two scenes.
+    """
+    seen, test = dataset.part("val_seen"), dataset.part("test")
+    tested = set(map(tuple, question_rows(test)[:, :3].tolist()))
+    for index in np.flatnonzero(has_no_repeats(seen)):
+        scene = seen[index : index + 1]
+        for other in range(2, scene.symbols.shape[1]):
+            order = np.arange(scene.symbols.shape[1])
+            order[[1, other]] = other, 1
+            symbols, centres = scene.symbols[:, order], scene.centres[:, order]
+            twin = Scenes(symbols, centres, scene.relations, 1 - scene.answers)
+            if twin.truth()[0] == twin.answers[0] and tuple(question_rows(twin)[0, :3]) in tested:
+                return [scene, twin]
+    return [seen[:1], test[:1]]
+
+
+def has_no_repeats(scenes: Scenes) -> Array:
+    """For each scene, whether X and Y are each in it once."""
+    return (scenes.symbols[:, 2:, None] != scenes.symbols[:, None, :2]).all((1, 2))
