@@ -8,6 +8,31 @@ seeds: 10
 models:
   entropy: { like: attention-find, class: "attention_priors:Penalised", penalty: entropy, weight: 0.1 }
   overlap: { like: attention-find, class: "attention_priors:Penalised", penalty: overlap, weight: 0.1 }
+  # The demo's sizes. Its steps and rate were chosen by error on seen pairs alone.
+  small-tree:
+    like: tree-find
+    width: 16
+    stem_layers: 3
+    stem_kernel: 3x3
+    stem_pools: [1, 2, 3]
+    classifier_channels: 64
+    training: { input: pixels, steps: 8000, batch_size: 32, lr: 1e-3 }
+
+variants:
+  demo scenes:
+    data:
+      symbols: 8
+      image_size: 32
+      min_gap: 3
+      collision: tile
+      placement: neighbours # the released placement needs four objects
+      train_examples: 100000
+      val_examples: 500
+
+test_sets:
+  two_objects: { objects: 2, outputs: distractors }
+  three_objects: { objects: 3, outputs: distractors }
+  four_objects: { objects: 4, outputs: distractors }
 
 outputs:
   penalties:
@@ -51,6 +76,22 @@ outputs:
     x_label: Training steps
     cells:
       - { model: tree-residual, rhs: 1, steps: [600, 2400] }
+
+  distractors:
+    kind: by-axis
+    title: Tree with fewer distractors
+    caption: >-
+      NMN-Tree (Find) at rhs 1 and the demo's size, on pixels. It trains on scenes of 2, 3 or 4
+      objects, and is tested on held-out pairs in scenes of each size.
+    x: objects
+    x_label: Objects in training
+    metrics:
+      - test_error_pct.two_objects
+      - test_error_pct.three_objects
+      - test_error_pct.four_objects
+      - seen_error_pct
+    cells:
+      - { model: small-tree, variant: demo scenes, rhs: 1, objects: [2, 3, 4] }
 
 # Bounds are on held-out error in percent, unless a metric is named.
 questions:
@@ -104,3 +145,24 @@ questions:
     tests:
       - { cell: longer steps=2400, below: 1 }
       - { cell: longer steps=2400, minus: longer steps=600, below: 0 }
+  pairs_alone:
+    ask: In scenes of two objects, does Tree err more on held-out pairs if it trained without distractors?
+    tests:
+      - cell: distractors objects=2
+        minus: distractors objects=4
+        metric: test_error_pct.two_objects
+        above: 0
+  among_others:
+    ask: In scenes of four objects, does it err more if it trained without distractors?
+    tests:
+      - cell: distractors objects=2
+        minus: distractors objects=4
+        metric: test_error_pct.four_objects
+        above: 0
+  one_is_enough:
+    ask: Is one distractor in training as good as two, within 5 points, in scenes of four objects?
+    tests:
+      - cell: distractors objects=3
+        minus: distractors objects=4
+        metric: test_error_pct.four_objects
+        below: 5

@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sqoop.api import load_curves, load_results, load_run
     from sqoop.data.drawing import load_dataset
+    from sqoop.data.own_scenes import write_dataset
     from sqoop.models import build_model
 
-__all__ = ["build_model", "load_curves", "load_dataset", "load_results", "load_run"]
+__all__ = [
+    "build_model",
+    "load_curves",
+    "load_dataset",
+    "load_results",
+    "load_run",
+    "write_dataset",
+]
 __version__ = "0.3.0"
 
 _HOMES = {"build_model": "sqoop.models", "load_dataset": "sqoop.data.drawing"}
+_HOMES |= {"write_dataset": "sqoop.data.own_scenes"}
 _HOMES |= dict.fromkeys(("load_curves", "load_results", "load_run"), "sqoop.api")
 
 

@@ -112,7 +112,7 @@ def load_run(
     import torch
 
     from sqoop.data.dataset_sources import open_dataset
-    from sqoop.training.run_context import known_model, own_dataset
+    from sqoop.training.run_context import known_model, layout_of, own_dataset
     from sqoop.training.stored_run import StoredRun
 
     if not isinstance(path, str | os.PathLike):
@@ -126,8 +126,7 @@ def load_run(
             f"{folder.weights} does not exist. Name the folder of a run that finished here, such "
             "as results/runs/CELL/seed0, or one in results/published/weights."
         )
-    home = folder.path.absolute().parent
-    layout = Layout(home.parent.parent)
+    layout = layout_of(folder.weights)
     factory = None if study is None else load_factory(os.fspath(study), {})[0]
     model = known_model(folder.weights, factory)
     dataset = open_dataset(Path(data)) if data else own_dataset(folder.weights, layout)

@@ -35,6 +35,8 @@ VERSIONS = {
     "study": 1,
     "origin": 1,
     "origins": 1,
+    "handover": 1,
+    "settings": 1,
 }
 _PARTIAL = f".{'[0-9a-f]' * 8}.partial"
 _ATTEMPTS = 10

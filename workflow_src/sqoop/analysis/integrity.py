@@ -88,6 +88,10 @@ class DatasetRecord:
     other_distractors: dict[str, dict[str, float]]
     samples: Scenes
 
+    @property
+    def image_size(self) -> int:
+        return self.settings["image_size"]
+
     @classmethod
     def parse(cls, content: Json, where: object) -> "DatasetRecord":
         return cls(**_parse(content, _DATASET, where))
@@ -185,7 +189,7 @@ def _example(stored: Json) -> Example:
     return Example(scene, bool(stored["is_seen"]), modules, responses, attention, p_yes)
 
 
-def _view(stored: Json) -> View:
+def parse_view(stored: Json) -> View:
     examples, typical = list(map(_example, stored["examples"])), stored.get("typical", {})
     shape = len(examples[0].modules), 3
     means = {k: np.array(each["responses"], float).reshape(shape) for k, each in typical.items()}
@@ -215,7 +219,7 @@ _RUN: dict[str, Callable[[Json], Any]] = {
     "test_sets": lambda r: {
         key: _number(scores["error_pct"], 100) for key, scores in r.get("test_sets", {}).items()
     },
-    "views": lambda r: {key: _view(view) for key, view in r.get("views", {}).items()},
+    "views": lambda r: {key: parse_view(view) for key, view in r.get("views", {}).items()},
 }
 _DATASET: dict[str, Callable[[Json], Any]] = {
     "checksum": lambda r: _text(r["checksum"]),

@@ -6,15 +6,21 @@ import textwrap
 import time
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.fields import Field, fields_of, pick
 from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.loading import load_factory, load_study
+from sqoop.study.loading import StudySource, load_factory, load_study
 from sqoop.study.protocol import PROTOCOLS
+from sqoop.study.selectors import rerun_command
 from sqoop.study.settings import DataSettings
 from sqoop.study.study_files import merge, parse_assignments
+from sqoop.study.trust import trust, untrusted_marker
+
+if TYPE_CHECKING:
+    from sqoop.commands.launch import Launch
 
 
 def _overrides(args: Namespace) -> Json:
@@ -85,10 +91,25 @@ def evaluate(args: Namespace) -> None:
     by_hand.evaluate(files, args.part, execution, factory if says_where else None, overrides)
 
 
-def run(args: Namespace) -> int:
+def inside(args: Namespace) -> None:
+    factory = None if args.study is None else load_factory(args.study, {})[0]
+    _require_new(args.out)
+    from sqoop.commands.inside_command import look_inside
+
+    look_inside(args.runs, args.question, args.data, args.out, factory)
+
+
+def _launch(args: Namespace) -> "Launch":
     from sqoop.commands.launch import Launch
 
     launch = Launch.of(args.study, args.snakemake)
+    if args.trust:
+        trust(cell.model for cell in load_study(None, launch.overrides).cells.values())
+    return launch
+
+
+def run(args: Namespace) -> int:
+    launch = _launch(args)
     if launch.only_builds and (sys.stderr.isatty() if args.calm is None else args.calm):
         from sqoop.commands.progress_display import run_with_display
 
@@ -97,7 +118,6 @@ def run(args: Namespace) -> int:
 
 
 def rerun(args: Namespace) -> int:
-    from sqoop.commands.launch import Launch
     from sqoop.commands.rerun import rerun
 
     if args.seeds and args.new_seeds is not None:
@@ -105,7 +125,7 @@ def rerun(args: Namespace) -> int:
     words = [s for word in args.seeds for s in word.split(",") if s] or args.seeds
     seeds = Field(()).read(words, "--seeds")
     new = 0 if args.new_seeds is None else Field(1, 1, 1000).read(args.new_seeds, "--new-seeds")
-    return rerun(args.output, args.selector, seeds, new, Launch.of(args.study, args.snakemake))
+    return rerun(args.output, args.selector, seeds, new, _launch(args))
 
 
 def status(args: Namespace) -> None:
@@ -168,12 +188,32 @@ def publish(args: Namespace) -> None:
 
 
 def pack(args: Namespace) -> None:
-    from sqoop.exchange import sharing
+    from sqoop.exchange import handover, sharing
 
     _require_new(args.out)
     name = sharing.read_origin(getpass.getuser() if args.name is None else args.name, "--name")
-    count = sharing.pack(load_study(args.study, _overrides(args)), Layout(), args.out, name)
-    print(f"Wrote {args.out}: {count} run(s), with yours under the name {name}.")
+    study = load_study(args.study, _overrides(args))
+    if args.whole or args.weights:
+        source = StudySource.of(args.study, _overrides(args))
+        packed = handover.pack_whole(study, source, Layout(), args.out, name, args.weights)
+    else:
+        packed = f"{sharing.pack(study, Layout(), args.out, name)} run(s)"
+    print(f"Wrote {args.out}: {packed}, with yours under the name {name}.")
+
+
+def unpack(args: Namespace) -> None:
+    from sqoop.exchange import unpacking
+    from sqoop.exhibits.summary import refresh_summary
+
+    study = unpacking.unpack(args.archive, Layout())
+    print(f"Study: {unpacking.STUDIES / study.name}.yaml")
+    print(f"Summary: {refresh_summary(study, Layout()).page}")
+    output = next(output for output in study.outputs.values() if output.rows)
+    command = rerun_command(study, output, output.rows[0])
+    if any(untrusted_marker(cell.model.folder) for cell in study.cells.values()):
+        print(f"Its code has not been run. Read it in {unpacking.STUDIES / study.name} first.")
+        command += " --trust"
+    print(f"To train a cell again: {command}")
 
 
 def merge_(args: Namespace) -> None:

@@ -46,12 +46,16 @@ def _parser() -> argparse.ArgumentParser:
         if "set" in shared:
             text = "change a key of the study, as in training.steps=1000; may be repeated"
             sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=text)
+        if "trust" in shared:
+            text = "let the code of a study that came in an archive run, now and later"
+            sub.add_argument("--trust", action="store_true", help=text)
         if "cpu" in shared:
             text = "train at the paper's size even without a GPU"
             sub.add_argument("--allow-cpu", action="store_true", help=text)
         return sub.add_argument
 
-    add = command("run", actions.run, "run a study in the current folder", "study", "snakemake")
+    launching = "study", "snakemake", "trust"
+    add = command("run", actions.run, "run a study in the current folder", *launching)
     text = "one progress display, with Snakemake's messages in a log (default: on a terminal)"
     add("--calm", action=argparse.BooleanOptionalAction, help=text)
     command("status", actions.status, "what is done, what is left and its cost", "study", "set")
@@ -64,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     add("model", metavar="MODEL")
     add("other", metavar="OTHER")
 
-    add = command("rerun", actions.rerun, "train one cell again from step 0", "study", "snakemake")
+    add = command("rerun", actions.rerun, "train one cell again from step 0", *launching)
     add("output", help="a table or figure, such as table1")
     add("selector", nargs="*", metavar="KEY=VALUE", help="model, variant and axes, as needed")
     add("--seeds", nargs="+", default=[], metavar="SEED", help="only these of the cell's seeds")
@@ -94,6 +98,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--trained-on", type=_path, metavar="DATASET", help=text)
     add("--out", type=_path, metavar="JSON", help="also write the scores and predictions here")
 
+    add = command("inside", actions.inside, "draw what each module of a run responds to", "study")
+    add("runs", type=_path, nargs="+", metavar="RUN", help="a run's folder, or its weights")
+    text = "such as 'A left_of B'; may be repeated (default: a seen and a held-out one)"
+    add("--question", action="append", default=[], help=text)
+    add("--data", type=_path, help="the runs' dataset, if it is from disk")
+    add("--out", type=_path, required=True, metavar="FIGURE", help="a .png, .pdf or .svg file")
+
     add = command("import", actions.import_, "read the authors' file format")
     add("folder", type=_path)
     add("--out", type=_path, required=True, metavar="DATASET")
@@ -115,6 +126,11 @@ def _parser() -> argparse.ArgumentParser:
     add = command("pack", actions.pack, "write finished records for a colleague", "study", "set")
     add("--out", type=_path, required=True, metavar="ARCHIVE")
     add("--name", help="the origin that your runs will have there (default: your login name)")
+    add("--whole", action="store_true", help="also pack the study, your code and the versions")
+    add("--weights", action="store_true", help="pack the study whole, with its runs' weights")
+
+    add = command("unpack", actions.unpack, "take over a whole study, and build its tables")
+    add("archive", type=_path, help="as written by `sqoop pack --whole`")
 
     add = command("merge", actions.merge_, "add a colleague's records to yours", "study", "set")
     add("archive", type=_path, help="as written by `sqoop pack` or `sqoop work`")

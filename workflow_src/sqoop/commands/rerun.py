@@ -26,6 +26,7 @@ from sqoop.study.locks import holding, is_held
 from sqoop.study.measures import label_of
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
 from sqoop.study.selectors import select
+from sqoop.study.trust import require_trusted
 
 
 def rerun(
@@ -39,6 +40,7 @@ def rerun(
     if launch.dry_run:
         print("Would train from step 0:", *(run.name for run in runs), sep="\n  ")
         return 0
+    require_trusted(row.cell.model)
     if trains_on_cpu_unasked(study.execution, launch.local):
         refuse_paper_size_on_cpu(runs, f"-- {ALLOW_CPU}")
 

@@ -21,6 +21,7 @@ from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import is_held, require_locks
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
+from sqoop.study.trust import require_trusted
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,8 @@ def work(
     finished = [run for run in left if _is_finished(run, layout.run(run), study.extras(run.cell))]
     not_pending = {*skip, *(run.name for run in finished)}
     pending = [run for run in left if run.name not in not_pending]
+    for run in pending:
+        require_trusted(run.cell.model)
     guard_cpu(
         [run for run in pending if not layout.run(run).is_scored], study.execution, "--allow-cpu"
     )

@@ -58,6 +58,10 @@ class Dataset:
         """What the word ids of a question stand for."""
         return (*self.alphabet, *RELATIONS)
 
+    @property
+    def image_size(self) -> int:
+        return self.settings.image_size
+
     @cached_property
     def checksum(self) -> str:
         return array_digest(self._arrays())

@@ -20,6 +20,7 @@ from sqoop.study.settings import DataSettings
 log = logging.getLogger(__name__)
 
 ORIGINS = "origins.json"  # in a packed archive: whose each run is
+MANIFEST = "manifest.json"  # in the archive of a whole study
 EARLIER = "earlier/"  # before the name of a record whose model has since been edited
 MAX_ARCHIVE_BYTES = 1_000_000_000
 Check = Callable[[bytes, object], Json]

@@ -9,6 +9,7 @@ from sqoop.cost.speeds import read_speeds, speed_file, with_new_steps
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import (
     EARLIER,
+    MANIFEST,
     ORIGINS,
     Archive,
     dataset_member,
@@ -17,6 +18,7 @@ from sqoop.exchange.archive import (
     whole_run,
 )
 from sqoop.storage import Json, from_json, read_json, to_json, write_atomically
+from sqoop.study.extras import with_extras, without_extras
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
 from sqoop.study.runs import Run
@@ -59,6 +61,8 @@ class _Picker:
                     self._take_run(name, runs[name], where)
                 elif name == ORIGINS or name.startswith(EARLIER) or name.endswith(".other.json"):
                     continue  # whose runs they are, outdated runs, and times of another size
+                elif MANIFEST in self.contents and not name.startswith(("runs/", "data/")):
+                    continue  # the rest of a study that was packed whole
                 elif name.startswith("speed/"):
                     self._take_speeds(name, where)
                 else:
@@ -101,7 +105,10 @@ class _Picker:
         dataset = self._published(data, "dataset-record") or {"checksum": self._checksums.get(data)}
         if dataset.get("checksum") != record["dataset"]["checksum"]:
             raise SqoopError(f"{where} comes with no record of its dataset.")
-        self._take(name, self._published(name, "run-record"), record)
+        known = self._published(name, "run-record")
+        self._take(name, known and without_extras(known), without_extras(record))
+        if known and (fuller := with_extras(known, record)) != known:
+            self.good[name] = to_json("run-record", fuller).encode()
 
     def _take_speeds(self, name: str, where: str) -> None:
         ours = from_json("speed", self.contents[name], where)

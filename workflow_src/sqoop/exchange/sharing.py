@@ -17,8 +17,9 @@ from sqoop.exchange.archive import (
     whole_run,
     write_archive,
 )
-from sqoop.storage import Json, file_digest, from_json, to_json, write_atomically, write_json
+from sqoop.storage import Json, from_json, read_json, to_json, write_atomically
 from sqoop.study.earlier import make_current
+from sqoop.study.extras import with_extras, without_extras
 from sqoop.study.fields import read_label, refuse
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout
@@ -41,19 +42,26 @@ def pack(study: Study, layout: Layout, out: Path, name: str) -> int:
     Local runs get the origin `name`, and merged ones keep the origin that they came with.
     """
     Records(study, layout).check()
+    runs = [run for cell in study.cells.values() for run in layout.runs(cell)]
+    contents, count = record_members(runs, layout, name)
+    if not count:
+        raise SqoopError(f"{study.name} has no finished run here. Name another with --study.")
+    write_archive(out, contents)
+    return count
+
+
+def record_members(runs: list[Run], layout: Layout, name: str) -> tuple[dict[str, bytes], int]:
+    """An archive's members for those of `runs` that have finished here, and how many those are."""
     contents: dict[str, bytes] = {}
     origins = {}
-    for run in (run for cell in study.cells.values() for run in layout.runs(cell)):
+    for run in runs:
         if record := layout.run(run).shown_record():
             whole_run(run, contents.setdefault(run_member(run), record.read_bytes()), record)
             origins[run.name] = name if (origin := origin_of(record)) == LOCAL else origin
             known = layout.dataset_record(run.cell.data), layout.published_dataset(run.cell.data)
             for path in [path for path in known if path.exists()][:1]:
                 contents[dataset_member(run.cell.data)] = path.read_bytes()
-    if not origins:
-        raise SqoopError(f"{study.name} has no finished run here. Name another with --study.")
-    write_archive(out, contents | {ORIGINS: to_json("origins", {"runs": origins}).encode()})
-    return len(origins)
+    return contents | {ORIGINS: to_json("origins", {"runs": origins}).encode()}, len(origins)
 
 
 def merge(study: Study, layout: Layout, path: Path, name: str | None) -> None:
@@ -126,17 +134,16 @@ def _take(run: Run, contents: dict[str, bytes], origin: str, records: Records, p
         raise SqoopError(f"{run.name} clashes with a run that is training here.")
     try:
         make_current(folder)
-        if folder.record.exists() and folder.record.read_bytes() == content:
+        ours = read_json(folder.record, "run-record") if folder.record.exists() else {}
+        if without_extras(ours) == without_extras(theirs):
+            if (fuller := with_extras(ours, theirs)) != ours:
+                folder.write_record(to_json("run-record", fuller).encode(), folder.merged_from)
             return False
         if folder.is_trained or folder.checkpoint.exists():
             raise SqoopError(f"{run.name} clashes with another run of that seed in {folder.path}.")
         if not known:
             write_atomically(layout.dataset_record(data), brought)
-        # The origin goes first, so that the record can never pass for a local one.
-        staged = folder.path / ".record.merged"
-        write_atomically(staged, content)
-        write_json(folder.origin, "origin", {"name": origin, "record": file_digest(staged)})
-        staged.replace(folder.record)
+        folder.write_record(content, origin)
     finally:
         lock.release()
     return True

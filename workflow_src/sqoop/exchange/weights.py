@@ -3,11 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from sqoop.errors import SqoopError
-from sqoop.storage import read_json
+from sqoop.storage import read_json, write_json
+from sqoop.study.extras import USUAL_VIEW, Extras, with_extras
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Cell, Run
 from sqoop.training.checkpoint import group, load_checkpoint, save_checkpoint
+from sqoop.training.extra_results import extra_results
+from sqoop.training.run_context import own_dataset
+from sqoop.training.stored_run import StoredRun
 
 
 def publish_weights(folder: RunFolder, layout: Layout) -> Path:
@@ -28,4 +34,14 @@ def publish_weights(folder: RunFolder, layout: Layout) -> Path:
     published = replace(history, status="published", step=best["step"], best={"val": best})
     path = RunFolder(layout.root / "published" / "weights" / run.name).weights
     save_checkpoint(path, published, chosen)
+    if run.cell.model.has_modules and not (run.cell.data.source_digest or run.cell.model.own_class):
+        publish_view(path, layout)
     return path
+
+
+def publish_view(weights: Path, layout: Layout) -> None:
+    """Add the usual view of these published weights to their published record, for the page."""
+    stored = StoredRun(weights, own_dataset(weights, layout), torch.device("cpu"), lean=False)
+    record = read_json(layout.published_run(stored.run), "run-record")
+    record = with_extras(record, extra_results(stored, Extras(views=(USUAL_VIEW,))))
+    write_json(layout.root / "published" / "runs" / f"{stored.run.name}.json", "run-record", record)

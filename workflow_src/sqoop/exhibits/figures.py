@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from sqoop.analysis.results import Results
-from sqoop.exhibits import diagrams, plots, splits, style
+from sqoop.analysis.views import Inside
+from sqoop.exhibits import diagrams, inside_figure, plots, splits, style
 from sqoop.exhibits.study_folder import FIGURE_FORMATS, StudyFolder
 from sqoop.storage import write_atomically
 from sqoop.study.grid import BY_AXIS_KINDS, Output
@@ -27,6 +28,7 @@ _DRAW: dict[str, Callable[[Figure, Output, Results], None]] = {
     "attention-curves": plots.attention_curves,
     "layouts": diagrams.layouts,
     "examples": diagrams.examples,
+    "inside": inside_figure.inside,
 }
 _PAGE_WIDTH, _PAGE_TYPE = 10.0, 8.5  # of a figure on the page, in inches and points
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # equal records, equal files
@@ -49,21 +51,35 @@ def draw_for_the_page(output: Output, results: Results) -> Figure:
 
 def page_svg(output: Output, results: Results) -> bytes:
     sizes = dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), _PAGE_TYPE)
-    with _styled(output, sizes):
+    with _styled(_own_words(output), sizes):
         content = io.BytesIO()
         draw_for_the_page(output, results).savefig(content, format="svg", metadata=_UNDATED["svg"])
     return content.getvalue()
 
 
-def _styled(output: Output, changes: dict[str, float]) -> AbstractContextManager[None]:
+def inside_picture(insides: list[Inside], suffix: str, width: float = _PAGE_WIDTH) -> bytes:
+    """A look inside some runs that belongs to no output, as the content of a file."""
+    with _styled("".join(inside.title for inside in insides), {}):
+        figure, content = Figure((width, 2), layout="constrained"), io.BytesIO()
+        inside_figure.draw_insides(figure, insides)
+        style.typeset_maths(figure)
+        figure.savefig(content, format=suffix, dpi=300, metadata=_UNDATED.get(suffix))
+    return content.getvalue()
+
+
+def _own_words(output: Output) -> str:
+    return "".join([output.x_label, *(row.title for row in output.rows)])
+
+
+def _styled(text: str, changes: dict[str, float]) -> AbstractContextManager[None]:
     """Our settings on top of matplotlib's defaults, so that no matplotlibrc has an effect."""
-    fonts = _fonts_for("".join([output.x_label, *(row.title for row in output.rows)]))
+    fonts = _fonts_for(text)
     settings = style.SETTINGS | {"font.family": ["sans-serif", *fonts]} | changes
     return matplotlib.style.context(["default", settings])
 
 
 def write_figure(output: Output, results: Results, folder: StudyFolder) -> None:
-    with _styled(output, {}):
+    with _styled(_own_words(output), {}):
         figure = draw_figure(output, results)
         for suffix in FIGURE_FORMATS:
             content = io.BytesIO()

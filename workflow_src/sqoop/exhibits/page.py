@@ -16,7 +16,8 @@ from sqoop.analysis.paper import CITATION
 from sqoop.analysis.provenance import stretches
 from sqoop.analysis.records import OUTDATED_WARNING
 from sqoop.analysis.results import MISFIT_NOTE, Results
-from sqoop.exhibits import tables
+from sqoop.analysis.views import Inside, inside_output, inside_published
+from sqoop.exhibits import inside_text, tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
 from sqoop.exhibits.formats import TEMPLATES, table
@@ -32,6 +33,7 @@ from sqoop.study.selectors import rerun_command
 # Snakemake's report shows a page through a base64 data URL, which Chromium leaves blank over 2 MiB.
 EMBEDDED_BYTES = 1_500_000
 _FEW_CELLS = 12  # an unfinished study lists its cells at the top while it has at most this many
+_NARROW_INSIDE = 4.4  # inches, at which a look inside has one run abreast
 _FORMATS = {
     "svg": ("SVG", "image/svg+xml"),
     "pdf": ("PDF", "application/pdf"),
@@ -74,6 +76,13 @@ def _wide(section: Section) -> str:
     return _data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
 
 
+def _inside_pictures(insides: list[Inside]) -> Picture:
+    from sqoop.exhibits.figures import inside_picture
+
+    svgs = inside_picture(insides, "svg", _NARROW_INSIDE), inside_picture(insides, "svg")
+    return Picture(*(_data_url(_FORMATS["svg"][1], svg) for svg in svgs))
+
+
 def render_pages(
     results: Results,
     folder: StudyFolder,
@@ -92,6 +101,7 @@ def render_pages(
             downloads[part.output.name] += map(Link.of, files)
     figures = {s.output.name: Picture(downloads[s.output.name][0].url, _wide(s)) for s in sections}
     miniature = Miniature.beside(results, claims)
+    insides = inside_published(results)
     render = partial(
         TEMPLATES.get_template("index.html").render,
         study=study,
@@ -106,6 +116,10 @@ def render_pages(
         lead=None if questions else _lead(sections, figures),
         miniature=miniature,
         miniature_figure=miniature and Picture("", _wide(miniature.figure3)),
+        insides=insides,
+        inside_figure=insides and _inside_pictures(insides),
+        inside_output=partial(inside_output, results=results),
+        inside_text=inside_text,
         missing=partial(missing, results),
         claims=claims,
         questions=questions,

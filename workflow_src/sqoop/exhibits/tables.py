@@ -11,6 +11,7 @@ from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import TRAINING_DETAILS
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, SUCCESS, Results, origins
 from sqoop.analysis.selection import late_selection
+from sqoop.exhibits import inside_text
 from sqoop.exhibits.formats import bracketed, spread, study_csv, table, to_latex
 from sqoop.exhibits.pivot import COUNTS, as_text, counts, ours, pivot, row_labels
 from sqoop.study.grid import Output, Row
@@ -111,6 +112,8 @@ class Section:
     @property
     def reading(self) -> str:
         """What a reader must know of the figure that its legend does not say."""
+        if self.output.kind == "inside":
+            return inside_text.READING
         whose = origins(self.cells.origin[self.cells.runs > 0])
         words = [f"Lines and dots are {_whose(whose)}, not the paper's." * bool(whose)]
         errors = any(map(is_error, self.output.metrics))

@@ -8,12 +8,12 @@ from sqoop.errors import SqoopError
 from sqoop.storage import digest, file_digest, listed, read_arrays, read_json
 from sqoop.study.layout import Layout
 
-_RELEASED_FILES = ("vocab.json", "*_questions.h5", "*_features.h5", "*_scenes.json")
+RELEASED_FILES = ("vocab.json", "*_questions.h5", "*_features.h5", "*_scenes.json")
 
 
 def folder_digest(folder: Path) -> str:
     """Digest of the files of a folder in the released format, wherever it lies."""
-    files = [file for pattern in _RELEASED_FILES for file in listed(folder, pattern)]
+    files = [file for pattern in RELEASED_FILES for file in listed(folder, pattern)]
     return digest({file.name: file_digest(file) for file in files})
 
 

@@ -81,8 +81,13 @@ class ModelSettings:
         defaults = self.defaults.items()
         return {key: value for key, value in self.options.items() if (key, value) not in defaults}
 
+    @property
+    def has_modules(self) -> bool:
+        """Whether it is an NMN or MAC, or like one, and so can be looked inside."""
+        return bool(self.spec and (self.spec.family == MODULAR or self.built_in == "mac"))
+
     def require_modules(self, path: str) -> None:
-        if not (self.spec and (self.spec.family == MODULAR or self.built_in == "mac")):
+        if not self.has_modules:
             refuse(
                 path,
                 f"{self.name} has no modules to look inside. Name an NMN, MAC, or a model that is "

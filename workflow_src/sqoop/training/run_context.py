@@ -25,6 +25,11 @@ def known_model(checkpoint: Path, factory: CellFactory | None) -> ModelSettings 
     return CellJob.read(job).cell.model if job else None
 
 
+def layout_of(checkpoint: Path) -> Layout:
+    """The results folder that holds RESULTS/runs/CELL/seed0/weights.safetensors, and the like."""
+    return Layout(checkpoint.absolute().parent.parent.parent.parent)
+
+
 def own_dataset(checkpoint: Path, layout: Layout) -> Dataset:
     """The dataset that a run was trained on. It is generated again if its file is gone."""
     history, _ = load_checkpoint(checkpoint)

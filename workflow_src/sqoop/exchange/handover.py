@@ -1,0 +1,105 @@
+"""Pack a study whole, so that someone else can see its tables and train its cells.
+
+Beside the members of an archive of records, such an archive has:
+
+    manifest.json   the study's name, the versions, and the checksum of every other member
+    settings.json   every cell's resolved settings
+    study/          the study as one file, with its code, pair files and datasets
+    originals/      the study's files as they were written
+    published/      the published records that its tables show
+    weights/        the weights of its runs, if they were asked for
+"""
+
+import hashlib
+import platform
+from importlib import metadata
+from pathlib import Path
+
+from sqoop import __version__
+from sqoop.analysis.records import PUBLISHED, Records
+from sqoop.errors import SqoopError
+from sqoop.exchange.archive import (
+    MANIFEST,
+    MAX_ARCHIVE_BYTES,
+    dataset_member,
+    run_member,
+    write_archive,
+)
+from sqoop.exchange.sharing import record_members
+from sqoop.storage import Json, to_json
+from sqoop.study.code_digest import code_of
+from sqoop.study.flat_study import flatten
+from sqoop.study.grid import Study
+from sqoop.study.layout import Layout, RunFolder
+from sqoop.study.loading import StudySource
+from sqoop.study.runs import Run
+
+SETTINGS = "settings.json"
+_PACKAGES = ("numpy", "pandas", "scipy", "snakemake", "torch")
+
+
+def pack_whole(
+    study: Study, source: StudySource, layout: Layout, out: Path, name: str, weights: bool
+) -> str:
+    """Write the archive, and return what is in it in words. Local runs get the origin `name`."""
+    for model in (cell.model for cell in study.cells.values() if code_of(cell.model).edits_sqoop):
+        raise SqoopError(
+            f"{model.name} depends on edits to sqoop's own code, which an archive cannot carry. "
+            "Make the change in a class of your own that is `like` the built-in model."
+        )
+    records = Records(study, layout)
+    records.check()
+    # Other seeds in these cells' folders are in no table, and would join one if they were merged.
+    runs = [*study.runs.values(), *records.joined, *records.replications]
+    contents, count = record_members(runs, layout, name)
+    files = flatten(source.merged(), study)
+    contents |= {f"study/{path}": content for path, content in files.items()}
+    originals = enumerate(dict(source.files), start=1)
+    contents |= {f"originals/{n}-{file.name}": file.read_bytes() for n, file in originals}
+    contents |= _published(records) | (kept := _weights(runs, layout) if weights else {})
+    cells = {cell_name: cell.to_json() for cell_name, cell in study.cells.items()}
+    contents[SETTINGS] = to_json("settings", {"cells": cells}).encode()
+    if (size := sum(map(len, contents.values()))) > MAX_ARCHIVE_BYTES:
+        raise SqoopError(
+            f"The archive would hold {size:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}. "
+            "Leave out --weights, or pack a study with fewer cells."
+        )
+    manifest = {"study": study.name, "versions": versions(), "members": checksums(contents)}
+    write_archive(out, {MANIFEST: to_json("handover", manifest).encode()} | contents)
+    shipped = sum(member.startswith("published/runs/") for member in contents)
+    return (
+        f"the study {study.name} with {len(files) - 1} further file(s), {count} run(s), "
+        f"{shipped} published run(s) and the weights of {len(kept)}"
+    )
+
+
+def checksums(contents: dict[str, bytes]) -> dict[str, str]:
+    return {member: hashlib.sha256(content).hexdigest() for member, content in contents.items()}
+
+
+def versions() -> Json:
+    installed = {each.name.lower(): each.version for each in metadata.distributions()}
+    found = {package: installed.get(package) for package in _PACKAGES}
+    return {"sqoop": __version__, "python": platform.python_version()} | found
+
+
+def weights_member(run: Run) -> str:
+    return f"weights/{run.name}.safetensors"
+
+
+def _published(records: Records) -> dict[str, bytes]:
+    """The published records of the study's runs, and those of all its datasets."""
+    study, files = records.study, records.files
+    runs = {run_member(run): files.get(f"{PUBLISHED}/{n}") for n, run in study.runs.items()}
+    data = {dataset_member(d): files.get(f"{PUBLISHED}/{n}") for n, d in study.datasets.items()}
+    found = {f"published/{member}": path for member, path in (runs | data).items()}
+    own = (records.layout.dataset_record(each) for each in study.datasets.values())
+    found |= {f"data/{path.name}": path for path in own if path.exists()}
+    return {member: path.read_bytes() for member, path in found.items() if path}
+
+
+def _weights(runs: list[Run], layout: Layout) -> dict[str, bytes]:
+    """The weights that lie beside each run's shown record."""
+    shown = {weights_member(run): layout.run(run).shown_record() for run in runs}
+    found = {member: RunFolder(record.parent).weights for member, record in shown.items() if record}
+    return {member: path.read_bytes() for member, path in found.items() if path.exists()}

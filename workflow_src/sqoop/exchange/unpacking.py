@@ -1,0 +1,176 @@
+"""Take over a study that was packed whole. Its code is written to disk, and never imported."""
+
+import logging
+import re
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from sqoop import __version__
+from sqoop.errors import DamagedFileError, SqoopError
+from sqoop.exchange.archive import MANIFEST, read_archive, run_member, whole_dataset, whole_run
+from sqoop.exchange.handover import SETTINGS, checksums, weights_member
+from sqoop.exchange.sharing import merge
+from sqoop.home import HOME
+from sqoop.storage import (
+    Json,
+    expecting_whole,
+    from_json,
+    listed,
+    read_arrays,
+    read_json,
+    write_atomically,
+)
+from sqoop.study.fields import mapping
+from sqoop.study.grid import Study
+from sqoop.study.layout import Layout
+from sqoop.study.loading import load_study
+from sqoop.study.locks import holding
+from sqoop.study.runs import Run
+from sqoop.study.study_files import PARENTS, with_paths
+from sqoop.study.syntax import read_yaml
+from sqoop.study.trust import MARKER, MARKER_TEXT
+
+log = logging.getLogger(__name__)
+
+STUDIES = Path("studies")  # where a study is found by its name
+_PART = re.compile(r"\w[\w.{}-]{0,199}")  # of a path: never `..`, and never hidden
+
+
+def unpack(archive: Path, layout: Layout) -> Study:
+    """Write the study into `studies/` and its runs into `layout`. Nothing here is replaced."""
+    if not archive.is_file():
+        raise SqoopError(f"{archive} is no file. Name an archive made by `sqoop pack --whole`.")
+    contents = read_archive(archive)
+    manifest = _read_manifest(contents, archive)
+    name, datasets = manifest["study"], _dataset_records(contents, archive)
+    files = _study_files(contents, name, archive)
+    cells = from_json("settings", contents.get(SETTINGS, b""), archive).get("cells", {})
+    has_code = _try_out(files, datasets, name, set(cells), archive)
+    for path in (
+        STUDIES / path for path, content in files.items() if _differs(STUDIES / path, content)
+    ):
+        raise SqoopError(f"{path} already exists, with other content. Unpack in an empty folder.")
+    is_shipped = name == "paper" or (HOME / STUDIES / f"{name}.yaml").exists()
+    if is_shipped and {file.stem for file in listed(STUDIES, "*.yaml")} - {name}:
+        raise SqoopError(
+            f"This {name} would take the place of sqoop's own for the other studies in {STUDIES}. "
+            "Unpack it in an empty folder."
+        )
+    new = {path: content for path, content in files.items() if not (STUDIES / path).exists()}
+    if new and has_code:
+        write_atomically(STUDIES / name / MARKER, MARKER_TEXT)
+    _write_missing(STUDIES, new)
+    _write_missing(layout.root, datasets)
+    study = load_study(name, layout=layout)
+    _take_published(study, contents, layout, archive)
+    if any(member.startswith("runs/") for member in contents):
+        merge(study, layout, archive, None)
+    for run in (run for cell in study.cells.values() for run in layout.runs(cell)):
+        if content := contents.get(weights_member(run)):
+            _take_weights(run, content, layout, archive)
+    if (theirs := manifest["versions"]["sqoop"]) != __version__:
+        log.warning("%s was packed by sqoop %s, and this is %s.", archive, theirs, __version__)
+    return study
+
+
+def _read_manifest(contents: dict[str, bytes], archive: Path) -> Json:
+    if MANIFEST not in contents:
+        raise SqoopError(
+            f"{archive} holds only records. Add them to their study with `sqoop merge`, or have "
+            "it packed with --whole."
+        )
+    manifest = from_json("handover", contents[MANIFEST], archive)
+    with expecting_whole(archive, "handover"):
+        found, stated = checksums(contents), {**manifest["members"]}
+        named = re.fullmatch(r"\w[\w-]{0,199}", manifest["study"]) and manifest["versions"]["sqoop"]
+    for member in sorted((found.keys() | stated.keys()) - {MANIFEST}):
+        if found.get(member) != stated.get(member):
+            raise DamagedFileError(f"{archive}: {member} is missing or altered. Copy it again.")
+    if not named:
+        raise DamagedFileError(f"{archive} does not name its study. Have it packed again.")
+    return manifest
+
+
+def _dataset_records(contents: dict[str, bytes], archive: Path) -> dict[str, bytes]:
+    found = {m: c for m, c in contents.items() if re.fullmatch(r"data/[\w-]+\.json", m)}
+    for member, content in found.items():
+        whole_dataset(content, f"{archive}: {member}")
+    return found
+
+
+def _study_files(contents: dict[str, bytes], name: str, archive: Path) -> dict[str, bytes]:
+    """By their paths in `studies/`, which are the study's own file and those in its own folder."""
+    files = {m.removeprefix("study/"): c for m, c in contents.items() if m.startswith("study/")}
+    for path in files.keys() - {f"{name}.yaml"}:
+        _require_inside(path, name, archive)
+    return files
+
+
+def _require_inside(path: str, name: str, archive: Path) -> str:
+    folder, *rest = path.split("/")
+    if folder != name or not rest or not all(map(_PART.fullmatch, rest)):
+        raise SqoopError(
+            f"{archive} names {path!r}, outside its study's folder. Nothing was written."
+        )
+    return path
+
+
+def _try_out(
+    files: dict[str, bytes], datasets: dict[str, bytes], name: str, cells: set[str], archive: Path
+) -> bool:
+    """Load the study in a folder of its own, and return whether it names any class to import.
+
+    It must name only its own files, and resolve to the `cells` that its sender had.
+    """
+    with TemporaryDirectory() as folder:
+        file, layout = Path(folder, STUDIES, f"{name}.yaml"), Layout(Path(folder, "results"))
+        _write_missing(file.parent, files)
+        _write_missing(layout.root, datasets)  # a dataset from disk takes its name from these
+        raw = read_yaml(file)
+        with_paths(raw, lambda keys, path: _require_inside(path, name, archive))
+        if raw.keys() & PARENTS or load_study(str(file), layout=layout).cells.keys() != cells:
+            raise SqoopError(
+                f"{archive} gives other settings here than it gave its sender. Nothing was "
+                "written. Install the release of sqoop that its manifest.json names."
+            )
+    return any(
+        "class" in mapping(each, "models") for each in mapping(raw.get("models"), "models").values()
+    )
+
+
+def _differs(path: Path, content: bytes) -> bool:
+    return path.exists() and (path.is_dir() or path.read_bytes() != content)
+
+
+def _write_missing(folder: Path, files: dict[str, bytes]) -> None:
+    for path, content in files.items():
+        if not (folder / PurePosixPath(path)).exists():
+            write_atomically(folder / PurePosixPath(path), content)
+
+
+def _take_published(
+    study: Study, contents: dict[str, bytes], layout: Layout, archive: Path
+) -> None:
+    """Keep the published records that this installation of sqoop lacks."""
+    runs = {run_member(run): run for run in study.runs.values()}
+    for member in (*(f"data/{name}.json" for name in study.datasets), *runs):
+        content, where = contents.get(f"published/{member}"), f"{archive}: published/{member}"
+        if content and not layout.published(member).exists():
+            whole_run(runs[member], content, where) if member in runs else whole_dataset(
+                content, where
+            )
+            write_atomically(layout.root / "published" / member, content)
+
+
+def _take_weights(run: Run, content: bytes, layout: Layout, archive: Path) -> None:
+    """Put the weights beside the run's record, if they are the ones that it describes."""
+    folder = layout.run(run)
+    with holding(folder), TemporaryDirectory() as scratch:
+        if folder.weights.exists() or not folder.is_scored:
+            return
+        write_atomically(trial := Path(scratch, "weights.safetensors"), content)
+        with expecting_whole(archive, "handover"):
+            stretches = read_arrays(trial, "checkpoint")[0]["history"]["segments"]
+        if stretches != read_json(folder.record, "run-record")["training"]:
+            raise DamagedFileError(f"{archive}: the weights of {run.name} are of another training.")
+        write_atomically(folder.weights, content)

@@ -1,0 +1,73 @@
+"""A study as one file that inherits from nothing, with the files that it names beside it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from sqoop.storage import Json, listed
+from sqoop.study.code_digest import code_of
+from sqoop.study.data_digest import RELEASED_FILES
+from sqoop.study.fields import TRUTHS, refuse
+from sqoop.study.grid import Study
+from sqoop.study.study_files import with_paths
+from sqoop.study.syntax import spell
+
+
+def flatten(raw: Json, study: Study) -> dict[str, bytes]:
+    """The content of `NAME.yaml` and of the files in `NAME/`, by their paths.
+
+    `raw` is the study's merged settings. The folder gets the user's code, pair files and datasets.
+    """
+    files: dict[str, bytes] = {}
+    numbers: dict[str, int] = {}  # of each original path, so that one that is shared is copied once
+
+    def moved(keys: tuple[str, ...], path: str) -> str:
+        kind = {"models": "code", "splits": "pairs"}.get(keys[0], "data")
+        place = f"{study.name}/{kind}{numbers.setdefault(path, len(numbers) + 1)}"
+        if kind == "code":
+            files.update(_code(study, keys[1], place))
+        elif kind == "pairs":
+            files[place := f"{place}.csv"] = Path(path).read_bytes()
+        else:
+            place += "-rhs{rhs}" * ("{rhs}" in path)
+            for rhs in {str(data.rhs) for data in study.datasets.values()}:
+                files.update(
+                    _dataset(Path(path.replace("{rhs}", rhs)), place.replace("{rhs}", rhs))
+                )
+        return place
+
+    flat = with_paths(raw | {"title": study.title}, moved)
+    return {f"{study.name}.yaml": "".join(_lines(flat)).encode()} | files
+
+
+def _code(study: Study, name: str, place: str) -> dict[str, bytes]:
+    """The model's own files, under the names by which Python imports them."""
+    files = {}
+    for model in [cell.model for cell in study.cells.values() if cell.model.name == name][:1]:
+        for module, file in code_of(model).own_files.items():
+            inside = PurePosixPath(*module.split("."))
+            path = inside / file.name if file.name == "__init__.py" else f"{inside}.py"
+            files[f"{place}/{path}"] = file.read_bytes()
+    return files
+
+
+def _dataset(source: Path, place: str) -> dict[str, bytes]:
+    if source.is_dir():
+        found = (file for pattern in RELEASED_FILES for file in listed(source, pattern))
+        return {f"{place}/{file.name}": file.read_bytes() for file in found}
+    if not source.is_file():
+        refuse(str(source), "does not exist, but the study names it. Restore it.")
+    return {place: source.read_bytes()}
+
+
+def _lines(section: Mapping[str, object], indent: str = "") -> list[str]:
+    """YAML that reads back as `section`, with a line for each setting."""
+    lines = []
+    for key, value in section.items():
+        is_plain = re.fullmatch(r"[A-Za-z][\w-]*", key) and key.lower() not in (*TRUTHS, "null")
+        start = f"{indent}{key if is_plain else spell(key)}:"
+        if isinstance(value, Mapping) and value:
+            lines += [f"{start}\n", *_lines({str(k): v for k, v in value.items()}, f"{indent}  ")]
+        else:
+            lines.append(f"{start} {spell(value)}".rstrip() + "\n")
+    return lines
