@@ -14,7 +14,7 @@ from sqoop.data.dataset_record import unpack_bytes
 from sqoop.storage import read_json
 from sqoop.study.loading import load_study
 from sqoop.study.runs import Cell
-from support import segments, sqoop
+from support import read_csv, segments, sqoop
 
 # One run, stopped after 7 of its 20 steps and also finished, with its dataset and records.
 V1 = Path(__file__).with_name("formats") / "v1"
@@ -66,3 +66,21 @@ def test_version_1_published_weights_are_scored(here):
     then = read_json(V1 / "record.json", "run-record")["measures"]
     assert score["step"] == then["step"]
     assert score["loss"] == pytest.approx(then["test_loss"], abs=1e-2)
+
+
+def test_a_version_1_study_that_was_packed_whole(here):
+    """Its run has a split, a `like`, a scalar, a further test set and a view."""
+    assert sqoop("unpack", V1 / "handover.tar") == 0
+    (record,) = here.glob("results/runs/*/seed0/record.json")
+    then = read_json(record, "run-record")
+    (pair,) = then["test_sets"].values()
+    expected = then["measures"] | {"test_error_pct.pair": pair["error_pct"]}
+    table = {
+        line["metric"]: float(line["mean"]) for line in read_csv("results/sample/tables/main.csv")
+    }
+    assert len(table) == 3 and table == pytest.approx({m: expected[m] for m in table}, rel=1e-5)
+    assert "Module 3" in (here / "results/sample/figures/main.svg").read_text()
+    (here / "studies/sample/UNTRUSTED").unlink()
+    assert sqoop("evaluate", record.parent, "--study", "sample", "--out", "now.json") == 0
+    now = read_json(here / "now.json", "evaluation")["scores"]["val"]
+    assert now["loss"] == pytest.approx(then["measures"]["test_loss"], abs=1e-3)

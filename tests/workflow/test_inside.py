@@ -65,15 +65,16 @@ def test_every_kind_of_module_responds_to_every_object(tiny_dataset, name, count
         first_model(run, tiny_dataset, CPU), tiny_dataset, run.cell.training.input
     )
     view = parse_view(inspector.view(USUAL_VIEW))
-    assert [example.is_seen for example in view.examples] == [True, False]
+    assert [example.is_seen for example in view.examples] == [True, False, False]
     assert view.examples[0].responses.shape == (count, 4) and (view.typical["seen"] > 0).all()
     assert view.examples[0].attention.sum(1) == pytest.approx([1] * count, abs=1e-4)
 
 
-def test_the_usual_questions_share_a_scene_and_differ_in_their_answer(tiny_dataset):
-    seen, held_out = seen_and_held_out(tiny_dataset)
-    assert sorted(seen.centres[0].tolist()) == sorted(held_out.centres[0].tolist())
-    assert seen.truth()[0] == seen.answers[0] != held_out.answers[0] == held_out.truth()[0]
+def test_the_usual_questions_share_a_scene_and_have_both_answers(tiny_dataset):
+    examples = seen_and_held_out(tiny_dataset)
+    assert len({str(sorted(example.centres[0].tolist())) for example in examples}) == 1
+    assert [example.truth()[0] for example in examples] == [examples[0].answers[0], True, False]
+    assert [example.answers[0] for example in examples[1:]] == [1, 0]
 
 
 def test_the_output_and_the_command_draw_the_chosen_questions(here, capsys):

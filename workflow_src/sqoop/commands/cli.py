@@ -100,7 +100,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("inside", actions.inside, "draw what each module of a run responds to", "study")
     add("runs", type=_path, nargs="+", metavar="RUN", help="a run's folder, or its weights")
-    text = "such as 'A left_of B'; may be repeated (default: a seen and a held-out one)"
+    text = "such as 'A left_of B'; may be repeated (default: one seen and two held-out)"
     add("--question", action="append", default=[], help=text)
     add("--data", type=_path, help="the runs' dataset, if it is from disk")
     add("--out", type=_path, required=True, metavar="FIGURE", help="a .png, .pdf or .svg file")

@@ -1,5 +1,6 @@
 """Scenes that no part of a dataset holds: a further test set's, or one for a chosen question."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -64,23 +65,31 @@ def scene_for(question: str, dataset: Dataset) -> Scenes:
 
 
 def seen_and_held_out(dataset: Dataset) -> list[Scenes]:
-    """Two examples to set side by side, which are chosen without regard to any model.
+    """A seen example, then a held-out one with each answer, all chosen without regard to a model.
 
-    They are the first `val_seen` scene without a repeated symbol in which a distractor, put in Y's
-    place, makes a test question with the other answer. If there is none, they are two scenes.
+    They share the first `val_seen` scene without a repeated X or Y in which distractors, put in
+    Y's place, make test questions with both answers. If there is none, each has its own scene.
     """
     seen, test = dataset.part("val_seen"), dataset.part("test")
     tested = set(map(tuple, question_rows(test)[:, :3].tolist()))
     for index in np.flatnonzero(has_no_repeats(seen)):
         scene = seen[index : index + 1]
-        for other in range(2, scene.symbols.shape[1]):
-            order = np.arange(scene.symbols.shape[1])
-            order[[1, other]] = other, 1
-            symbols, centres = scene.symbols[:, order], scene.centres[:, order]
-            twin = Scenes(symbols, centres, scene.relations, 1 - scene.answers)
-            if twin.truth()[0] == twin.answers[0] and tuple(question_rows(twin)[0, :3]) in tested:
-                return [scene, twin]
-    return [seen[:1], test[:1]]
+        twins = (_with_y(scene, other) for other in range(2, scene.symbols.shape[1]))
+        held_out = [
+            t for t in twins if has_no_repeats(t)[0] and tuple(question_rows(t)[0, :3]) in tested
+        ]
+        if len(by_answer := {int(twin.answers[0]): twin for twin in held_out}) == 2:
+            return [scene, by_answer[1], by_answer[0]]
+    firsts = (np.flatnonzero(test.answers == answer)[:1] for answer in (1, 0))
+    return [seen[:1], *(test[first] for first in firsts if len(first))]
+
+
+def _with_y(scene: Scenes, other: int) -> Scenes:
+    """The same picture, with the question asked about object `other` in place of Y."""
+    order = np.arange(scene.symbols.shape[1])
+    order[[1, other]] = other, 1
+    asked = replace(scene, symbols=scene.symbols[:, order], centres=scene.centres[:, order])
+    return replace(asked, answers=asked.truth().astype(np.uint8))
 
 
 def has_no_repeats(scenes: Scenes) -> Array:

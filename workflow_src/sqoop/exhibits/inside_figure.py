@@ -14,6 +14,7 @@ from sqoop.analysis.views import Inside, inside_output
 from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, WARNING
 from sqoop.exhibits.scenes import HasGlyphs, pictures, question
+from sqoop.storage import Array
 from sqoop.study.grid import Output
 from sqoop.study.settings import RELATIONS, TILE
 
@@ -93,12 +94,19 @@ def _responses(
     size = len(ink)
     frame = axes.add_patch(Rectangle((-0.5, -0.5), size, size, fc="#F7F7F7", ec="#BBBBBB", lw=0.5))
     shares = np.nan_to_num(example.responses[module]) / largest
-    for centre, share in zip(example.scene.centres[0] - 0.5, shares, strict=True):
+    for centre, share in zip(_ink_centres(example, dataset), shares, strict=True):
         disc = Circle(tuple(centre), 1.1 * TILE * share, fc=_DISC, alpha=0.15 + 0.85 * share**3)
         axes.add_patch(disc).set_clip_path(frame)
     black = np.pad(ink[..., None], [(0, 0), (0, 0), (3, 0)])  # the glyphs are its opacity
     axes.imshow(black, interpolation="none", zorder=3)
     _frame(axes, example.modules[module], size)
+
+
+def _ink_centres(example: Example, dataset: HasGlyphs) -> Array:
+    """[objects, 2] places, as (x, y). A narrow glyph stands at the left of its tile."""
+    glyphs = dataset.atlas[example.scene.symbols[0]] + 1e-9
+    offsets = [glyphs.sum(axis) @ np.arange(TILE) / glyphs.sum((1, 2)) for axis in (1, 2)]
+    return example.scene.centres[0] + np.transpose(offsets) - TILE // 2
 
 
 def _attention(axes: Axes, example: Example, module: int, dataset: HasGlyphs) -> None:

@@ -16,7 +16,7 @@ from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings
 
 ENTRIES = ("test_sets", "views")  # of a record
 SCENE_KEYS = ("objects", "distractors", "placement", "min_gap", "collision")
-USUAL_VIEW = "usual"  # the key of the view of one seen and one held-out question
+USUAL_VIEW = "usual"  # the key of the view of a seen question and two held-out ones
 
 
 @dataclass(frozen=True)

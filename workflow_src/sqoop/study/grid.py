@@ -89,7 +89,7 @@ class Output:
     across: str = ""  # what its table's columns are; by default the measures, or splits for one
     down: tuple[str, ...] = ()  # what its table's rows are sorted by first
     width: float = 3.3  # of its figure, in inches
-    questions: tuple[str, ...] = ()  # that an `inside` figure shows; if empty, the usual two
+    questions: tuple[str, ...] = ()  # that an `inside` figure shows; if empty, the usual ones
 
     @property
     def has_figure(self) -> bool:
