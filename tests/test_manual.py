@@ -12,9 +12,11 @@ from statistics import mean, stdev
 import pytest
 from scipy import stats
 
+from sqoop import load_dataset
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
+from sqoop.pipeline.preflight import checked_study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from support import ROOT, read_csv
@@ -134,3 +136,21 @@ def test_the_tutorials_commands(here, whole):
     assert "At the pace of" not in done.stdout  # the tree's pace says nothing of the user's model
     assert len(read_csv("results/sweep/runs.csv")) == 8
     assert all(Path(file).exists() for file in re.findall(r"`(results/sweep/.*?)`", text))
+
+
+@pytest.mark.parametrize(("page", "count"), [("models", 1), ("data", 2)])
+def test_the_manuals_own_models_splits_and_test_sets_pass_every_check(here, page, count):
+    text = (ROOT / f"docs/{page}.md").read_text()
+    for code in re.findall(r"^```python\n([^`]*class Sharp.*?)^```", text, re.M | re.S):
+        Path("sharp.py").write_text(code)
+    studies = re.findall(r"^```yaml\n(settings_from.*?)^```", text, re.M | re.S)
+    assert len(studies) == count
+    for study in studies:
+        Path("example.yaml").write_text(study)
+        assert checked_study("example.yaml").runs
+
+
+def test_the_manuals_own_scenes(here):
+    text = (ROOT / "docs/data.md").read_text()
+    exec(re.findall(r"^```python\n([^`]*write_dataset.*?)^```", text, re.M | re.S)[0], {})
+    assert [answer for _, _, answer in load_dataset("mine.safetensors", "test")] == [1, 0]
