@@ -1,8 +1,8 @@
 # yaml-language-server: $schema=schema.json
 # What do modular networks need to learn the right structure?
-# Every question and its tests were written down before its runs.
+# Every question and its tests were written down before its runs: docs/priors.md.
 settings_from: mini
-title: Priors for modular networks
+title: Priors for modular networks, in miniature
 seeds: 10
 
 models:
@@ -39,9 +39,9 @@ outputs:
     kind: by-axis
     title: Penalties on the attention
     caption: >-
-      Attention N2NMN at rhs 1, alone and with a penalty. One is on the entropy of each module's
-      attention, and one on the overlap of two modules' attention. Kappa is 1 when X and Y each
-      have a module to themselves.
+      The miniature's Attention N2NMN, which is given the objects and not pixels, at rhs 1. One
+      penalty is on the entropy of each module's attention, and one on the overlap of two modules'
+      attention. Kappa is 1 when X and Y each have a module to themselves.
     x: weight
     x_label: Weight of the penalty
     metrics: [test_error_pct, kappa, seen_error_pct]
@@ -60,8 +60,8 @@ outputs:
     kind: by-axis
     title: How fast the layout learns
     caption: >-
-      Stochastic N2NMN (Find) at rhs 1, which starts by trusting the tree with probability 0.1.
-      The miniature's rate is 0.02.
+      The miniature's Stochastic N2NMN (Find) at rhs 1, which starts by trusting the tree with
+      probability 0.1. Its usual rate is 0.02.
     x: structure_lr
     x_label: Learning rate of the layout
     metrics: [p_tree_final, test_error_pct]
@@ -71,7 +71,7 @@ outputs:
   longer:
     kind: by-axis
     title: Tree with four times the steps
-    caption: NMN-Tree (Residual) at rhs 1. The miniature trains it for 600 steps.
+    caption: The miniature's NMN-Tree (Residual) at rhs 1, which usually trains for 600 steps.
     x: steps
     x_label: Training steps
     cells:

@@ -68,6 +68,11 @@ def test_adding_one_scores_the_stored_weights_and_trains_nothing(here):
         assert line["n"] == "1" and float(line["mean"]) == pytest.approx(error_by_hand(run, scenes))
     assert len({line["mean"] for line in table.values()}) == 3
 
+    Path("other.safetensors").unlink()
+    assert sqoop("generate", "--study", "smoke", "--seed", 8, "--out", "other.safetensors") == 0
+    with pytest.raises(SqoopError, match="changed after the study was loaded"):
+        further_test(study.test_sets["other"], run.dataset)
+
     # Its name is free to change, and its settings are not.
     assert "evaluate" not in planned("--config", f"study={with_tests({'two': PAIR}, seeds=2)}")
     changed = with_tests({"pair": PAIR | {"objects": 3}}, seeds=2)

@@ -14,7 +14,8 @@ from sqoop.exhibits.summary import refresh_summary
 from sqoop.storage import from_json, to_json
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from support import outcome, read_csv, snakemake, sqoop, work
+from sqoop.study.trust import MARKER
+from support import OBJECTS, outcome, read_csv, snakemake, sqoop, work, write_study
 
 # Importing it leaves a file in the working folder.
 NET = """
@@ -89,7 +90,7 @@ def test_one_command_gives_the_tables_and_one_more_retrains_a_cell(sender, here,
         command = capsys.readouterr().out.splitlines()[-1].partition("again: sqoop ")[2].split()
 
         snakemake("--cores", 1, "summary", "--config", "study=mine")
-        assert sqoop("status", "--study", "mine") == 0
+        assert sqoop("status", "--study", "mine", "--set", "seeds=3") == 0
         assert sqoop(*command[:-1]) == 1 and "has not been run" in capsys.readouterr().err
         assert not Path("imported").exists() and not list(Path("results").rglob("weights.*"))
 
@@ -163,3 +164,15 @@ def test_nothing_of_the_receivers_is_replaced(sender, here, capsys):
     )
     assert sqoop("unpack", sender / "records.tar") == 1 and "sqoop merge" in capsys.readouterr().err
     assert [path.name for path in here.rglob("*")] == ["studies", "mine.yaml"]
+
+
+def test_no_command_tries_out_code_that_is_not_trusted(here, capsys):
+    Path("net.py").write_text('open("imported", "w")')
+    Path(MARKER).touch()
+    sections = OBJECTS | {"models": {"net": {"class": "net:Net"}}, "execution": {"device": "cpu"}}
+    file = write_study(cells=[{"model": "own"}], **sections)
+    assert sqoop("status", "--study", file) == 0
+    assert sqoop("work", "--study", file, "--minutes", 1, "--out", "records.tar") == 1
+    assert "has not been run" in capsys.readouterr().err
+    assert "has not been run" in snakemake("--cores", 1, "--config", f"study={file}", ok=False)
+    assert not Path("imported").exists()

@@ -24,6 +24,7 @@ from sqoop.study.locks import is_locked
 from sqoop.study.protocol import notice
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
+from sqoop.study.trust import untrusted_marker
 
 WORDS = ("done", "running", "queued", "failed", "dead", "left")
 
@@ -105,7 +106,8 @@ def _cost(results: Results, states: dict[str, State]) -> str:
         return estimates.duration(sum(share * seconds(cell) for cell, share in left))
 
     lines = [f"Left to train: {len(left)} run(s), {steps:,} steps."]
-    if _is_small_and_on_a_cpu(results.study):
+    may_run = not any(untrusted_marker(cell.model.folder) for cell, _ in left)
+    if may_run and _is_small_and_on_a_cpu(results.study):
         from sqoop.training.step_timing import run_seconds_here
 
         here = run_seconds_here(cell for cell, _ in left)

@@ -11,7 +11,9 @@ from sqoop.data.generator import illustrate
 from sqoop.data.placement import check_room
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
+from sqoop.study.data_digest import source_digest
 from sqoop.study.extras import TestSet
+from sqoop.study.layout import Layout
 from sqoop.study.settings import RELATIONS
 
 _STREAM = 1 + len(PARTS)  # the random streams below this one belong to the dataset's own parts
@@ -27,7 +29,10 @@ def question_rows(scenes: Scenes) -> Array:
 def further_test(test_set: TestSet, own: Dataset) -> tuple[Dataset, Scenes]:
     """The dataset that has the glyphs, and the scenes, for a run that was trained on `own`."""
     if test_set.source:
-        other = open_dataset(Path(test_set.source))
+        source = Path(test_set.source)
+        if source_digest(source, Layout()) != test_set.source_digest:
+            raise SqoopError(f"{source} changed after the study was loaded. Start the study again.")
+        other = open_dataset(source)
         require_alike(other, own.alphabet, own.settings.image_size, test_set.source)
         return other, tested_part(other)
     settings = test_set.scenes_for(own.settings)
