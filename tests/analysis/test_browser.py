@@ -119,13 +119,21 @@ def test_the_whole_grid_fits_the_window(width, grid, browser):
     assert "not run" not in {row["verdict"] for row in read_csv(grid / "results/paper/cells.csv")}
     visit(browser, grid / "alone.html", width)
     parts = [part.get_attribute("id") for part in find_all(browser, "body > section")]
-    assert parts == ["findings", "claims", "outputs", "beyond", "departures", "provenance"]
+    assert parts == [
+        "findings",
+        "inside",
+        "claims",
+        "outputs",
+        "beyond",
+        "departures",
+        "provenance",
+    ]
     assert len(find_all(browser, ".claim > summary .supported")) == 13
     assert "neural module network (NMN)" in text(find(browser, "h1 + p"))
     assert "GPU hours: 12.00 here" in text(find(browser, "#provenance"))  # 480 times 90 s
     assert "CPU hours: 0.00 here" in text(find(browser, "#provenance"))
     figures = [*map(box, find_all(browser, "img")), box(find(open_a_cell(browser), ".map"))]
-    assert len(figures) == 8 and all(f["width"] > 300 and f["right"] <= width for f in figures)
+    assert len(figures) == 9 and all(f["width"] > 300 and f["right"] <= width for f in figures)
     assert_sound(browser, 500)
 
     visit(browser, grid / "report.html", width)

@@ -38,7 +38,8 @@ def test_a_new_model_is_in_every_table_and_figure(unpublished, monkeypatch, caps
     spec = ModelSpec("A Novel", "novel_model:Novel", MODULAR, look, options, lambda o, cells: 1e9)
     monkeypatch.setitem(MODELS, "novel", spec)
 
-    kinds = [kind for kind in KINDS if kind not in ("layouts", "examples")]  # these show no model
+    # The first two show no model, and the third only one that has modules.
+    kinds = [kind for kind in KINDS if kind not in ("layouts", "examples", "inside")]
     outputs = {k.replace("-", "_"): {"kind": k, "cells": [{"model": "novel"}]} for k in kinds}
     work(write_study(outputs=outputs | {"main": None}, every_model={"gain": 2}))
     study = load_study("tiny.yaml")

@@ -86,7 +86,7 @@ def test_verdicts_are_worded_and_unfitted_cells_are_marked(unpublished, capsys):
     assert not list(Records(load_study(), unpublished).everything())
 
 
-@pytest.mark.parametrize("name", ["mini", "beyond"])
+@pytest.mark.parametrize("name", ["mini", "beyond", "priors"])
 def test_its_settings_are_frozen(stored, name):
     names = digest(sorted(load_study(name).runs))
     assert names == stored(f"runs of {name}", 1, names)

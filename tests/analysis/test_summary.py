@@ -299,6 +299,7 @@ def test_every_kind_of_output_builds_with_any_cells_or_none(unpublished):
         for kind in KINDS
         for name, named in cells.items()
     }
+    outputs["inside_other"]["cells"] = [{"model": "mac"}]  # FiLM has no modules, and is refused
     study = load_study(write_study(outputs=outputs))
     for run in study.runs.values():
         keep(unpublished, run, 12.5)

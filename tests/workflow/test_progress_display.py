@@ -33,7 +33,8 @@ def on_a_terminal(*words):
 def test_one_display_then_the_result_and_the_paths(here):
     code, drawn, lines = on_a_terminal("run", "--study", write_study())
     assert code == 0 and re.search(r"tiny: 100%.*\d left", drawn), drawn
-    assert len(lines) == 6 and re.search(r"NMN-Tree .* \d+\.\d\d", lines[2])
+    assert len(lines) == 7 and re.search(r"NMN-Tree .* \d+\.\d\d", lines[2])
+    assert lines[3].startswith("fitted / succeeded")
     assert lines[-2:] == ["Report: results/tiny/index.html", f"Log:    {LOG}"]
     assert "rule train" in LOG.read_text() and "rule" not in drawn
 

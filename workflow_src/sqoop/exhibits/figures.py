@@ -57,13 +57,24 @@ def page_svg(output: Output, results: Results) -> bytes:
     return content.getvalue()
 
 
-def inside_picture(insides: list[Inside], suffix: str, width: float = _PAGE_WIDTH) -> bytes:
+def inside_picture(insides: list[Inside], suffix: str, width: float, dpi: int = 300) -> bytes:
     """A look inside some runs that belongs to no output, as the content of a file."""
     with _styled("".join(inside.title for inside in insides), {}):
         figure, content = Figure((width, 2), layout="constrained"), io.BytesIO()
         inside_figure.draw_insides(figure, insides)
         style.typeset_maths(figure)
-        figure.savefig(content, format=suffix, dpi=300, metadata=_UNDATED.get(suffix))
+        figure.savefig(content, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix))
+    return content.getvalue()
+
+
+def inside_webp(insides: list[Inside], width: float = _PAGE_WIDTH) -> bytes:
+    """The same for the page, at a third of an SVG's size, since a report has little room."""
+    picture, content = (
+        Image.open(io.BytesIO(inside_picture(insides, "png", width, 160))),
+        io.BytesIO(),
+    )
+    few_colours = picture.convert("RGB").quantize(48, Image.Quantize.FASTOCTREE)
+    few_colours.save(content, "webp", lossless=True)
     return content.getvalue()
 
 

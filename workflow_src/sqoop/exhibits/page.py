@@ -77,10 +77,10 @@ def _wide(section: Section) -> str:
 
 
 def _inside_pictures(insides: list[Inside]) -> Picture:
-    from sqoop.exhibits.figures import inside_picture
+    from sqoop.exhibits.figures import inside_webp
 
-    svgs = inside_picture(insides, "svg", _NARROW_INSIDE), inside_picture(insides, "svg")
-    return Picture(*(_data_url(_FORMATS["svg"][1], svg) for svg in svgs))
+    both = inside_webp(insides, _NARROW_INSIDE), inside_webp(insides)
+    return Picture(*(_data_url("image/webp", content) for content in both))
 
 
 def render_pages(

@@ -33,7 +33,8 @@ def instantiate(
         takes = (
             "the keys that you added to its section, and pass all others on as `**options`"
             if spec
-            else "`words`, `image_size`, the study's other keys and, for objects, `channels`"
+            else "`words`, `image_size`, the study's other keys and, to be given objects, "
+            "`channels`"
         )
         refuse(
             f"models.{settings.name}",

@@ -91,6 +91,7 @@ MODELS["mac"] = ModelSpec(
     TrainingSettings(steps=100_000, batch_size=128, clip_norm=8.0),
     conflicts=_mac_conflicts,
     is_large=lambda o: o["dim"] > 256,
+    has_modules=True,
     stem_coords=True,
     stem_output="dim",
 )
@@ -115,6 +116,7 @@ def _nmn(label: str, layout: str, module: str, look: Look) -> ModelSpec:
         lambda o, cells: 3 * _module_products(module, o, cells) + pooling_products(o, cells),
         TrainingSettings(steps=50_000 if module == "residual" else 200_000),
         {"layout": layout, "module": module},
+        has_modules=True,
         yardstick=(layout, module) == ("tree", "residual"),
     )
 
@@ -136,6 +138,7 @@ def _stochastic(module: str, look: Look) -> ModelSpec:
         _MODULE_OPTIONS[module] | {"p0": Field(0.5, 0, 1, exclusive=True)},
         lambda o, cells: 5 * _module_products(module, o, cells) + 2 * pooling_products(o, cells),
         fixed={"module": module},
+        has_modules=True,
     )
 
 
@@ -150,6 +153,7 @@ MODELS["attention-find"] = ModelSpec(
     POOLING,
     MODELS["tree-find"].products,
     TrainingSettings(steps=50_000),
+    has_modules=True,
 )
 
 PAPERS_MODELS = tuple(MODELS)  # those below are not in the paper
@@ -183,6 +187,7 @@ def _vector_nmn(layout: str, look: Look) -> ModelSpec:
         COMMON | {"blocks": Field(2, 1, 64)},
         lambda o, cells: 3 * o["blocks"] * 2 * (9 * cells + 15) * o["width"] ** 2,
         fixed={"layout": layout},
+        has_modules=True,
         stem_coords=True,
         revision=2,
     )

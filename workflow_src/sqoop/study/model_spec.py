@@ -35,6 +35,7 @@ class ModelSpec:
     is_large: Callable[[Options], bool] = lambda options: False  # its job needs 2 GB more
     stem_coords: bool = False  # its stem is given two more channels
     stem_output: str = "width"  # the option that gives the width of the stem's last layer
+    has_modules: bool = False  # `training/module_responses.py` can look inside it
     yardstick: bool = False  # it is also drawn beside the generic models
 
     @property

@@ -17,6 +17,7 @@ from sqoop.study.measures import MEASURES, read_measure
 from sqoop.study.model_section import OWN
 from sqoop.study.precedence import Use
 from sqoop.study.runs import FIRST_REPLICATION_SEED
+from sqoop.study.settings import ALPHABET
 
 MAX_RUNS = 20_000  # counted once for every output that names them
 MAX_VALIDATIONS = 100_000
@@ -64,11 +65,9 @@ def _read_view_questions(raw: object, kind: str, rows: list[Row], path: str) -> 
         if not is_null(raw):
             refuse(f"{path}.questions", "is only for an output of the kind `inside`. Remove it.")
         return ()
-    if not rows:
-        refuse(f"{path}.cells", "is missing. Name the models to look inside.")
     for row in rows:
         row.cell.model.require_modules(f"{path}.cells")
-    symbols = min(row.cell.data.symbols for row in rows)
+    symbols = min((row.cell.data.symbols for row in rows), default=len(ALPHABET))
     asked = (read_view_question(each, symbols, f"{path}.questions") for each in as_list(raw or []))
     return tuple(dict.fromkeys(asked))
 

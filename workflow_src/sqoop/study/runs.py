@@ -8,7 +8,7 @@ from typing import Any
 from sqoop.storage import Json, digest
 from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import changed, fields_of, pick, read_section, refuse
-from sqoop.study.model_spec import MODULAR, ModelSpec
+from sqoop.study.model_spec import ModelSpec
 from sqoop.study.settings import DataSettings, TrainingSettings
 
 FIRST_REPLICATION_SEED = 10_000  # a study's own seeds lie below it
@@ -84,7 +84,7 @@ class ModelSettings:
     @property
     def has_modules(self) -> bool:
         """Whether it is an NMN or MAC, or like one, and so can be looked inside."""
-        return bool(self.spec and (self.spec.family == MODULAR or self.built_in == "mac"))
+        return bool(self.spec and self.spec.has_modules)
 
     def require_modules(self, path: str) -> None:
         if not self.has_modules:
