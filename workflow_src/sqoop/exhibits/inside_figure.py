@@ -93,9 +93,10 @@ def _responses(
     ink = pictures(example.scene, dataset)[0, ..., 1]
     size = len(ink)
     frame = axes.add_patch(Rectangle((-0.5, -0.5), size, size, fc="#F7F7F7", ec="#BBBBBB", lw=0.5))
+    radius = min(1.1 * TILE, size / 4.5)  # of the largest disc, in pixels
     shares = np.nan_to_num(example.responses[module]) / largest
     for centre, share in zip(_ink_centres(example, dataset), shares, strict=True):
-        disc = Circle(tuple(centre), 1.1 * TILE * share, fc=_DISC, alpha=0.15 + 0.85 * share**3)
+        disc = Circle(tuple(centre), radius * share, fc=_DISC, alpha=0.15 + 0.85 * share**3)
         axes.add_patch(disc).set_clip_path(frame)
     black = np.pad(ink[..., None], [(0, 0), (0, 0), (3, 0)])  # the glyphs are its opacity
     axes.imshow(black, interpolation="none", zorder=3)
