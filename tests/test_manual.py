@@ -13,6 +13,7 @@ import pytest
 from scipy import stats
 
 from sqoop import load_dataset
+from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
@@ -154,3 +155,41 @@ def test_the_manuals_own_scenes(here):
     text = (ROOT / "docs/data.md").read_text()
     exec(re.findall(r"^```python\n([^`]*write_dataset.*?)^```", text, re.M | re.S)[0], {})
     assert [answer for _, _, answer in load_dataset("mine.safetensors", "test")] == [1, 0]
+
+
+def priors_table_rows():
+    """A line for each cell of `priors`, worked out from its published records alone."""
+    study, lines = load_study("priors"), []
+    for output in ("penalties", "layout_rate", "longer", "distractors"):
+        for row in study.outputs[output].rows:
+            files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
+            records = [json.loads(file.read_text()) for file in files]
+            runs = [record["measures"] for record in records]
+            errors = [[run["test_error_pct"] for run in runs]]
+            if output == "distractors":
+                keys = [each.key for each in study.test_sets.values()]
+                errors = [[r["test_sets"][key]["error_pct"] for r in records] for key in keys]
+            setting = row.keys[study.outputs[output].x]
+            fields = [f"`{row.cell.model.name}`", setting or "none", "".join(counts(runs))]
+            for values in errors:
+                low, high = stats.ttest_1samp(values, 0).confidence_interval(0.9)
+                fields.append(f"{mean(values):.1f} [{max(0, low):.1f}, {high:.1f}]")
+            if output == "penalties":
+                kappas = [run["kappa"] for run in runs]
+                fields += [f"{mean(kappas):.2f}", str(sum(kappa > 0.9 for kappa in kappas))]
+            if output == "layout_rate":
+                fields.append(str(sum(run["p_tree_final"] > 0.75 for run in runs)))
+            lines.append(f"| {' | '.join(fields)} |")
+    return lines
+
+
+def test_the_page_of_priors_lists_every_cell_and_verdict_as_its_records_give_them(tmp_path):
+    study, text = load_study("priors"), (ROOT / "docs/priors.md").read_text()
+    shared = len(study.runs.keys() & load_study("mini").runs.keys())
+    assert f"All of its {len(study.runs)} runs are published, and {shared} of them" in text
+    assert re.findall(r"^\| `.*", text, re.M) == priors_table_rows()
+    tally = Counter(q.verdict for q in answer_questions(Results(Records(study, Layout(tmp_path)))))
+    assert (
+        f"Of its {tally.total()} questions, {tally['supported']} are supported, "
+        f"{tally['contradicted']} are contradicted and {tally['inconclusive']} are inconclusive"
+    ) in text

@@ -42,12 +42,13 @@ def by_axis(figure: Figure, output: Output, results: Results, labelled: bool = F
     least = _Y_AXIS + _CHARACTER * len(ticks) * (1 + max(map(len, ticks), default=0))
     columns = min(len(metrics), max(1, int(output.width / max(4.5 if labelled else 1.6, least))))
     lines, heights = -(-len(metrics) // columns), []
+    width = output.width / columns / (len(families) if abreast else 1)
     looks, drawn, shared = _looks(output, results), {}, []
     for place, (title, rows) in enumerate(families.items()):
         part, keys = figure.add_subfigure(grid[place]), []
         for index, metric in enumerate(metrics, start=1):
             axes = part.add_subplot(lines, columns, index)
-            panel = _Panel(axes, output, metric, results, labelled)
+            panel = _Panel(axes, output, metric, results, labelled, width)
             keys += panel.draw(rows, looks)
             drawn[axes] = panel.named_lines
             axes.set_title(title * (index == 1), loc="left")
@@ -105,6 +106,7 @@ class _Panel:
     metric: str
     results: Results
     labelled: bool
+    width: float  # in inches
     named_lines: list[Line] = field(default_factory=list)  # for `label_lines`, if `labelled`
 
     def draw(self, rows: list[Row], looks: dict[str, Look]) -> list[Line2D]:
@@ -139,8 +141,8 @@ class _Panel:
         """Set up both axes. Returns the legend's entries for the shortcuts."""
         axes, x, keys = self.axes, self.output.x, []
 
-        def span(placement: str) -> tuple[float, float]:
-            used = {row.keys[x] for row in rows if row.cell.data.placement == placement}
+        def span(alike: list[Row]) -> tuple[float, float]:
+            used = {row.keys[x] for row in alike}
             at = [index for index, tick in enumerate(ticks) if tick in used or "" in used]
             return min(at) / len(ticks), (max(at) + 1) / len(ticks)
 
@@ -155,7 +157,7 @@ class _Panel:
         # The paper's values are written to the left of their stars, and need room there.
         has_stars = self.labelled and any(self._printed(row) for row in rows)
         axes.set_xlim(-0.5 - 0.45 * has_stars, len(ticks) - 0.5)
-        axes.set_xlabel(style.fitted(self.output.x_label or name))
+        axes.set_xlabel(style.fitted(self.output.x_label or name, min(44, int(14 * self.width))))
         axes.set_ylabel(style.fitted(label_of(self.metric), 28))
         return keys
 

@@ -101,7 +101,7 @@ def error_axis(
     highest: float,
     rows: Sequence[Row],
     results: Results,
-    span: Callable[[str], tuple[float, float]] = lambda placement: (0, 1),
+    span: Callable[[list[Row]], tuple[float, float]] = lambda rows: (0, 1),
 ) -> list[Line2D]:
     """A square-root scale, which shows both 0.1% against 1% and 15% against 50%.
 
@@ -113,14 +113,17 @@ def error_axis(
     axes.set_ylim(-0.04, max(60.0, 1.1 * highest) if np.isfinite(highest) else 60)
     axes.grid(axis="y", color="#ebebeb")
     axes.set_axisbelow(True)
-    lines, datasets = [], {row.cell.data for row in rows}
-    placements = sorted({data.placement for data in datasets}, reverse=True)
-    for index, placement in enumerate(placements):
-        error = best_shortcut((d for d in datasets if d.placement == placement), results.records)
+    lines, kinds = [], dict[tuple[str, int], list[Row]]()
+    for row in sorted(rows, key=lambda row: row.cell.data.placement, reverse=True):
+        kinds.setdefault((row.cell.data.placement, row.cell.data.objects), []).append(row)
+    placements, counts = {kind[0] for kind in kinds}, {kind[1] for kind in kinds}
+    for index, ((placement, objects), alike) in enumerate(kinds.items()):
+        error = best_shortcut((row.cell.data for row in alike), results.records)
         if error is not None:
             label = f"Best shortcut ({error:.0f}%)" + f",\n{placement}" * (len(placements) > 1)
+            label += f",\n{objects} objects" * (len(counts) > 1)
             look: Any = {"color": GREY, "dashes": (1 + 2 * index, 1.65), "linewidth": 1.1}
-            lines.append(axes.axhline(error, *span(placement), label=label, **look))
+            lines.append(axes.axhline(error, *span(alike), label=label, **look))
     return lines
 
 

@@ -127,8 +127,10 @@ def notice(study: Study) -> str:
     if not deviations(study):
         return _LABELS.get(study.protocol, "")
     text = "Not the paper's protocol: these numbers get no verdict against the paper's."
-    if all(cell.training.input == "objects" for cell in study.cells.values()):
-        text += " The models are miniatures that are given the objects, not pixels."
+    inputs = {cell.training.input for cell in study.cells.values()}
+    if "objects" in inputs:
+        which = "The" if len(inputs) == 1 else "Some of the"
+        text += f" {which} models are miniatures that are given the objects, not pixels."
     return text
 
 
