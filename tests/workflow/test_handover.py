@@ -176,3 +176,18 @@ def test_no_command_tries_out_code_that_is_not_trusted(here, capsys):
     assert "has not been run" in capsys.readouterr().err
     assert "has not been run" in snakemake("--cores", 1, "--config", f"study={file}", ok=False)
     assert not Path("imported").exists()
+
+
+@pytest.mark.parametrize("source", ["rhs{rhs}.safetensors", "folder"])
+def test_a_dataset_from_disk_travels_with_the_study(here, source):
+    Path("theirs").mkdir()
+    with chdir("theirs"):
+        assert sqoop("generate", "--study", "smoke", "--out", "rhs1.safetensors") == 0
+        assert sqoop("export", "rhs1.safetensors", "--out", "folder") == 0
+        small = {"training": {"steps": 3, "batch_size": 4}, "every_model": {"width": 4}}
+        work(write_study(extends=[], seeds=1, data={"source": source}, **small))
+        assert sqoop("pack", "--study", "tiny.yaml", "--whole", "--out", "../tiny.tar") == 0
+        theirs = package.load_results("tiny.yaml").drop(columns="origin")
+    shutil.rmtree("theirs")
+    assert sqoop("unpack", "tiny.tar") == 0
+    assert len(theirs) == 1 and package.load_results("tiny").drop(columns="origin").equals(theirs)
