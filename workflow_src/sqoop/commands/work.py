@@ -70,6 +70,7 @@ def work(
     whole, failures = True, []
     while pending and whole and not out_of_time():
         cell = pending[0].cell
+        extras = study.extras(cell)
         # A user's model trains alone: it may draw random numbers, and runs would take each other's.
         size = 1 if cell.model.own_class else together
         group = [run for run in pending[:size] if run.cell == cell]
@@ -87,11 +88,11 @@ def work(
         try:
             whole = stages.train(runs, load, study.execution, out_of_time=out_of_time)
             for folder in (folder for _, folder in runs if folder.is_trained):
-                stages.evaluate(load, folder, study.execution, extras=study.extras(cell))
+                stages.evaluate(load, folder, study.execution, extras=extras)
         except Exception:
             log.exception("%s failed. Going on with the next run.", cell.name)
-            failures += [run.name for run, f in runs if not f.is_complete(study.extras(cell))]
-        if done := [run for run, folder in runs if folder.is_complete(study.extras(cell))]:
+            failures += [run.name for run, folder in runs if not folder.is_complete(extras)]
+        if done := [run for run, folder in runs if folder.is_complete(extras)]:
             archive.add_runs(done)
     count = len(archive.runs(unpublished))
     print(f"{path} holds {count} finished run(s); {len(unpublished) - count} are left.")
@@ -100,7 +101,7 @@ def work(
 
 
 def _is_finished(run: Run, folder: RunFolder, extras: Extras) -> bool:
-    """Whether the run is scored. A damaged record is set aside, so that it is made again."""
+    """Whether the run is scored, extras included. A damaged record is set aside and made again."""
     if folder.record.exists():
         try:
             read_run_record(folder.record, run.name)

@@ -32,6 +32,14 @@ class Scenes:
     def checksum(self) -> str:
         return array_digest(vars(self))
 
+    def questions(self) -> Array:
+        """[n, 4] rows of X, relation, Y and answer."""
+        return np.stack([self.symbols[:, 0], self.relations, self.symbols[:, 1], self.answers], 1)
+
+    def repeats(self) -> Array:
+        """For each scene, whether a distractor is a second copy of X or of Y."""
+        return (self.symbols[:, 2:, None] == self.symbols[:, None, :2]).any((1, 2))
+
     def along(self) -> Array:
         """[n, objects] positions along the relation's axis: A R B when B's is the greater."""
         axis = (self.relations // 2)[:, None, None].astype(np.intp)

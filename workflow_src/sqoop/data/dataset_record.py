@@ -16,7 +16,6 @@ _SAMPLES = 4  # of each answer
 def dataset_record(dataset: Dataset) -> Json:
     test = dataset.part("test")
     picks = np.concatenate([np.flatnonzero(test.answers == a)[:_SAMPLES] for a in (1, 0)])
-    questions = np.stack([test.symbols[:, 0], test.relations, test.symbols[:, 1], test.answers])
     generated = not dataset.settings.source_digest
     return {
         "settings": replace(dataset.settings, source="").to_json(),
@@ -24,7 +23,7 @@ def dataset_record(dataset: Dataset) -> Json:
         "alphabet": dataset.alphabet,
         "examples": {name: len(scenes) for name, scenes in dataset.parts.items()},
         "training_pairs": dataset.training_pairs(),
-        "test_questions": pack_bytes(questions),
+        "test_questions": pack_bytes(test.questions().T),
         "test_checksum": test.checksum,
         "shortcut_accuracy": shortcut_accuracies(dataset),
         "other_distractors": with_other_distractors(dataset.settings) if generated else {},

@@ -24,6 +24,13 @@ def open_dataset(path: Path) -> Dataset:
     return import_released(path)
 
 
+def open_unchanged(source: Path, digest: str, layout: Layout) -> Dataset:
+    """A dataset on disk, if it still has the digest that it had when the study was loaded."""
+    if source_digest(source, layout) != digest:
+        raise SqoopError(f"{source} changed after the study was loaded. Start the study again.")
+    return open_dataset(source)
+
+
 def borrowed_atlas(path: Path, symbols: int) -> Array:
     """The glyphs of the first `symbols` symbols, as another dataset draws them."""
     dataset = open_dataset(path)
@@ -36,10 +43,7 @@ def borrowed_atlas(path: Path, symbols: int) -> Array:
 def make_dataset(settings: DataSettings, layout: Layout) -> Dataset:
     if not settings.source_digest:
         return generate(settings)
-    source = Path(settings.source)
-    if source_digest(source, layout) != settings.source_digest:
-        raise SqoopError(f"{source} changed after the study was loaded. Start the study again.")
-    dataset = open_dataset(source)
+    dataset = open_unchanged(Path(settings.source), settings.source_digest, layout)
     dataset.for_training()
     check_split(settings, dataset.settings.rhs)
     found = replace(dataset.settings, source_digest=settings.source_digest)

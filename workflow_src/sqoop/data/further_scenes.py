@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sqoop.data.dataset import PARTS, Dataset, Scenes, random_stream
-from sqoop.data.dataset_sources import open_dataset
+from sqoop.data.dataset_sources import open_unchanged
 from sqoop.data.generator import illustrate
 from sqoop.data.placement import check_room
 from sqoop.errors import SqoopError
-from sqoop.storage import Array
-from sqoop.study.data_digest import source_digest
 from sqoop.study.extras import TestSet
 from sqoop.study.layout import Layout
 from sqoop.study.settings import RELATIONS
@@ -19,26 +17,16 @@ from sqoop.study.settings import RELATIONS
 _STREAM = 1 + len(PARTS)  # the random streams below this one belong to the dataset's own parts
 
 
-def question_rows(scenes: Scenes) -> Array:
-    """[n, 4] rows of X, relation, Y and answer."""
-    return np.stack(
-        [scenes.symbols[:, 0], scenes.relations, scenes.symbols[:, 1], scenes.answers], 1
-    )
-
-
 def further_test(test_set: TestSet, own: Dataset) -> tuple[Dataset, Scenes]:
     """The dataset that has the glyphs, and the scenes, for a run that was trained on `own`."""
     if test_set.source:
-        source = Path(test_set.source)
-        if source_digest(source, Layout()) != test_set.source_digest:
-            raise SqoopError(f"{source} changed after the study was loaded. Start the study again.")
-        other = open_dataset(source)
+        other = open_unchanged(Path(test_set.source), test_set.source_digest, Layout())
         require_alike(other, own.alphabet, own.settings.image_size, test_set.source)
         return other, tested_part(other)
     settings = test_set.scenes_for(own.settings)
     check_room(settings)
     rng = random_stream(settings.seed, settings.rhs, _STREAM)
-    return own, illustrate(question_rows(own.part("test")), settings, rng)
+    return own, illustrate(own.part("test").questions(), settings, rng)
 
 
 def tested_part(dataset: Dataset) -> Scenes:
@@ -61,7 +49,7 @@ def scene_for(question: str, dataset: Dataset) -> Scenes:
     wanted = [dataset.alphabet.index(x), RELATIONS.index(relation), dataset.alphabet.index(y)]
     wanted += [word == "yes" for word in answer]
     for scenes in (dataset.parts[name] for name in reversed(PARTS) if name in dataset.parts):
-        found = np.flatnonzero((question_rows(scenes)[:, : len(wanted)] == wanted).all(1))
+        found = np.flatnonzero((scenes.questions()[:, : len(wanted)] == wanted).all(1))
         if len(found):
             return scenes[found[:1]]
     check_room(dataset.settings)
@@ -76,12 +64,12 @@ def seen_and_held_out(dataset: Dataset) -> list[Scenes]:
     Y's place, make test questions with both answers. If there is none, each has its own scene.
     """
     seen, test = dataset.part("val_seen"), dataset.part("test")
-    tested = set(map(tuple, question_rows(test)[:, :3].tolist()))
-    for index in np.flatnonzero(has_no_repeats(seen)):
+    tested = set(map(tuple, test.questions()[:, :3].tolist()))
+    for index in np.flatnonzero(~seen.repeats()):
         scene = seen[index : index + 1]
         twins = (_with_y(scene, other) for other in range(2, scene.symbols.shape[1]))
         held_out = [
-            t for t in twins if has_no_repeats(t)[0] and tuple(question_rows(t)[0, :3]) in tested
+            t for t in twins if not t.repeats()[0] and tuple(t.questions()[0, :3]) in tested
         ]
         if len(by_answer := {int(twin.answers[0]): twin for twin in held_out}) == 2:
             return [scene, by_answer[1], by_answer[0]]
@@ -95,8 +83,3 @@ def _with_y(scene: Scenes, other: int) -> Scenes:
     order[[1, other]] = other, 1
     asked = replace(scene, symbols=scene.symbols[:, order], centres=scene.centres[:, order])
     return replace(asked, answers=asked.truth().astype(np.uint8))
-
-
-def has_no_repeats(scenes: Scenes) -> Array:
-    """For each scene, whether X and Y are each in it once."""
-    return (scenes.symbols[:, 2:, None] != scenes.symbols[:, None, :2]).all((1, 2))

@@ -15,6 +15,7 @@ from sqoop.data.glyphs import shipped_atlas
 from sqoop.errors import SqoopError
 from sqoop.study.fields import Field, fields_of, pick, refuse
 from sqoop.study.settings import ALPHABET, MAX_EXAMPLES, RELATIONS, TILE, DataSettings
+from sqoop.study.split_rules import rhs_of
 
 Object = tuple[str, int, int]  # a symbol, and the x and y of its centre
 Example = tuple[Sequence[Object], Sequence[str]]  # a scene, and a question as X, relation and Y
@@ -54,8 +55,8 @@ def write_dataset(
         )
     settings = DataSettings(rhs=0, symbols=len(alphabet), objects=objects, image_size=size)
     dataset = Dataset(settings, alphabet, shipped_atlas()[: len(alphabet)], parts)
-    if pairs := dataset.training_pairs() if "train" in parts else []:
-        settings = replace(settings, rhs=round(len(pairs) / len({pair[0] for pair in pairs})))
+    if "train" in parts:
+        settings = replace(settings, rhs=rhs_of(dataset.training_pairs()))
     settings = replace(settings, source_digest=dataset.checksum)
     replace(dataset, settings=settings).save(Path(path))
 

@@ -56,8 +56,7 @@ def with_other_distractors(settings: DataSettings) -> dict[str, dict[str, float]
 
 def _cues(scenes: Scenes, size: int) -> dict[str, Array]:
     along = scenes.along().astype(np.intp)
-    repeated = (scenes.symbols[:, 2:, None] == scenes.symbols[:, None, :2]).any((1, 2))
-    cues = {"X_or_Y_repeated": repeated.astype(np.intp)}
+    cues = {"X_or_Y_repeated": scenes.repeats().astype(np.intp)}
     for index, word in enumerate("XY"):
         cues[f"{word}_position_and_relation"] = along[:, index] + size  # the sign holds the rest
         cues[f"{word}_rank_and_relation"] = (along < along[:, [index]]).sum(1)

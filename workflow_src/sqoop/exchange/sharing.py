@@ -68,7 +68,14 @@ def merge(study: Study, layout: Layout, path: Path, name: str | None) -> None:
     """Add the runs of the archive at `path`. It takes all that it can before it names the rest."""
     if not path.is_file():
         raise SqoopError(f"{path} is no file. Name an archive made by `sqoop pack`.")
-    contents, records = read_archive(path), Records(study, layout)
+    merge_members(study, layout, read_archive(path), path, name)
+
+
+def merge_members(
+    study: Study, layout: Layout, contents: dict[str, bytes], path: Path, name: str | None
+) -> None:
+    """The same as `merge`, for an archive whose `contents` have already been read."""
+    records = Records(study, layout)
     origins = from_json("origins", contents[ORIGINS], path)["runs"] if ORIGINS in contents else {}
     if not isinstance(origins, dict):
         raise DamagedFileError(f"{path} does not say whose its runs are. Have it packed again.")

@@ -2,14 +2,14 @@
 
 import logging
 import re
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sqoop import __version__
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.exchange.archive import MANIFEST, read_archive, run_member, whole_dataset, whole_run
 from sqoop.exchange.handover import SETTINGS, checksums, weights_member
-from sqoop.exchange.sharing import merge
+from sqoop.exchange.sharing import merge_members
 from sqoop.home import HOME
 from sqoop.storage import (
     Json,
@@ -46,10 +46,11 @@ def unpack(archive: Path, layout: Layout) -> Study:
     files = _study_files(contents, name, archive)
     cells = from_json("settings", contents.get(SETTINGS, b""), archive).get("cells", {})
     has_code = _try_out(files, datasets, name, set(cells), archive)
-    for path in (
-        STUDIES / path for path, content in files.items() if _differs(STUDIES / path, content)
-    ):
-        raise SqoopError(f"{path} already exists, with other content. Unpack in an empty folder.")
+    for path, content in files.items():
+        if _differs(file := STUDIES / path, content):
+            raise SqoopError(
+                f"{file} already exists, with other content. Unpack in an empty folder."
+            )
     is_shipped = name == "paper" or (HOME / STUDIES / f"{name}.yaml").exists()
     if is_shipped and {file.stem for file in listed(STUDIES, "*.yaml")} - {name}:
         raise SqoopError(
@@ -64,10 +65,10 @@ def unpack(archive: Path, layout: Layout) -> Study:
     study = load_study(name, layout=layout)
     _take_published(study, contents, layout, archive)
     if any(member.startswith("runs/") for member in contents):
-        merge(study, layout, archive, None)
+        merge_members(study, layout, contents, archive, None)
     for run in (run for cell in study.cells.values() for run in layout.runs(cell)):
-        if content := contents.get(weights_member(run)):
-            _take_weights(run, content, layout, archive)
+        if weights := contents.get(weights_member(run)):
+            _take_weights(run, weights, layout, archive)
     if (theirs := manifest["versions"]["sqoop"]) != __version__:
         log.warning("%s was packed by sqoop %s, and this is %s.", archive, theirs, __version__)
     return study
@@ -144,8 +145,8 @@ def _differs(path: Path, content: bytes) -> bool:
 
 def _write_missing(folder: Path, files: dict[str, bytes]) -> None:
     for path, content in files.items():
-        if not (folder / PurePosixPath(path)).exists():
-            write_atomically(folder / PurePosixPath(path), content)
+        if not (folder / path).exists():
+            write_atomically(folder / path, content)
 
 
 def _take_published(
@@ -156,9 +157,10 @@ def _take_published(
     for member in (*(f"data/{name}.json" for name in study.datasets), *runs):
         content, where = contents.get(f"published/{member}"), f"{archive}: published/{member}"
         if content and not layout.published(member).exists():
-            whole_run(runs[member], content, where) if member in runs else whole_dataset(
-                content, where
-            )
+            if member in runs:
+                whole_run(runs[member], content, where)
+            else:
+                whole_dataset(content, where)
             write_atomically(layout.root / "published" / member, content)
 
 

@@ -7,7 +7,7 @@ from matplotlib.patches import FancyArrowPatch
 from sqoop.analysis.results import Results
 from sqoop.exhibits.colours import GREY
 from sqoop.exhibits.scenes import pictures, question
-from sqoop.exhibits.style import SMALLEST, mark_not_run, panels
+from sqoop.exhibits.style import SMALLEST, leave_empty, panels
 from sqoop.exhibits.tables import LAYOUTS
 from sqoop.study.catalogue import MODELS
 from sqoop.study.grid import Output
@@ -46,9 +46,7 @@ def layouts(figure: Figure, output: Output, results: Results) -> None:
 def examples(figure: Figure, output: Output, results: Results) -> None:
     record = next(filter(None, map(results.records.dataset, results.study.datasets.values())), None)
     if record is None:
-        (axes,) = panels(figure, 1, 1, 1)
-        axes.set_axis_off()
-        mark_not_run(axes)
+        leave_empty(figure)
         return
     scenes = record.samples
     grid = panels(figure, len(scenes), output.width / 4.01, output.width / 4)

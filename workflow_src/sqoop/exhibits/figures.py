@@ -69,10 +69,8 @@ def inside_picture(insides: list[Inside], suffix: str, width: float, dpi: int = 
 
 def inside_webp(insides: list[Inside], width: float = _PAGE_WIDTH) -> bytes:
     """The same for the page, at half an SVG's size, since a report has little room."""
-    picture, content = (
-        Image.open(io.BytesIO(inside_picture(insides, "png", width, 160))),
-        io.BytesIO(),
-    )
+    picture = Image.open(io.BytesIO(inside_picture(insides, "png", width, dpi=160)))
+    content = io.BytesIO()
     few_colours = picture.convert("RGB").quantize(64, dither=Image.Dither.NONE)
     few_colours.save(content, "webp", lossless=True)
     return content.getvalue()

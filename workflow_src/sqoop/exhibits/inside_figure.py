@@ -30,9 +30,7 @@ def inside(figure: Figure, output: Output, results: Results) -> None:
 def draw_insides(figure: Figure, insides: list[Inside]) -> None:
     """One block for each run, with as many blocks abreast as fit."""
     if not insides:
-        (axes,) = style.panels(figure, 1, 1, 1)
-        axes.set_axis_off()
-        style.mark_not_run(axes)
+        style.leave_empty(figure)
         return
     width, modules = figure.get_figwidth(), max(len(i.examples[0].modules) for i in insides)
     abreast = max(1, min(len(insides), int(width / (_LEAST_PANEL * (1 + modules)))))

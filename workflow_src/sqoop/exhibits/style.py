@@ -73,6 +73,13 @@ def mark_not_run(axes: Axes) -> None:
     axes.text(0.5, 0.7, "not run", color=GREY, fontsize=11, **place)
 
 
+def leave_empty(figure: Figure) -> None:
+    """Make a figure that has nothing to show say "not run"."""
+    (axes,) = panels(figure, 1, 1, 1)
+    axes.set_axis_off()
+    mark_not_run(axes)
+
+
 def mark_diverged(axes: Axes, x: Any, y: Any) -> list[Line2D]:
     """Gives the legend's entry, if there was any run to mark."""
     return axes.plot(x, y, label="Diverged run", clip_on=False, **DIVERGED) if len(y) else []

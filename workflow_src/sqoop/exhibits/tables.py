@@ -199,10 +199,7 @@ def _protocol(results: Results) -> DataFrame:
         line["Stem layers"] = str(model.options["stem_layers"]) if model.spec else ""
         line["Subsampling"] = str(2 ** len(model.options["stem_pools"])) if model.spec else ""
         line |= {"Steps": _span(training.steps, ","), "Batch size": _span(training.batch_size, "d")}
-        ours, printed = (
-            " / ".join(list(line.values())[1:]),
-            None if model.is_own else TRAINING_DETAILS.get(name),
-        )
+        ours, printed = " / ".join(list(line.values())[1:]), TRAINING_DETAILS.get(name)
         paper = "{} / {} / {:,} / {}".format(*printed) if printed else ""
         verdict = ("differs", "same")[ours == paper] if paper and results.judges_numbers else ""
         lines.append(

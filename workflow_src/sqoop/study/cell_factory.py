@@ -12,7 +12,7 @@ from sqoop.errors import suggest
 from sqoop.storage import Json
 from sqoop.study.axes import column
 from sqoop.study.catalogue import PAPERS_MODELS
-from sqoop.study.data_digest import source_digest
+from sqoop.study.data_digest import digest_of_named_source
 from sqoop.study.fields import Field, fields_of, join, mapping, read_label, read_section, refuse
 from sqoop.study.layout import Layout
 from sqoop.study.model_section import read_models, read_value
@@ -129,6 +129,5 @@ def _identify(data: DataSettings, layout: Layout) -> DataSettings:
             "has no effect on a dataset read from data.source. Remove one.",
         )
     source = Path(data.source.replace("{rhs}", str(data.rhs)))
-    if not source.exists():
-        refuse("data.source", f"{source} does not exist. Name a dataset file or a released folder.")
-    return replace(data, source=str(source), source_digest=source_digest(source, layout))
+    digest = digest_of_named_source(source, layout, "data.source")
+    return replace(data, source=str(source), source_digest=digest)

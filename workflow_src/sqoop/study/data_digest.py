@@ -6,15 +6,19 @@ from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.storage import digest, file_digest, listed, read_arrays, read_json
+from sqoop.study.fields import refuse
 from sqoop.study.layout import Layout
 
-RELEASED_FILES = ("vocab.json", "*_questions.h5", "*_features.h5", "*_scenes.json")
+_RELEASED_FILES = ("vocab.json", "*_questions.h5", "*_features.h5", "*_scenes.json")
+
+
+def released_files_in(folder: Path) -> list[Path]:
+    return [file for pattern in _RELEASED_FILES for file in listed(folder, pattern)]
 
 
 def folder_digest(folder: Path) -> str:
     """Digest of the files of a folder in the released format, wherever it lies."""
-    files = [file for pattern in RELEASED_FILES for file in listed(folder, pattern)]
-    return digest({file.name: file_digest(file) for file in files})
+    return digest({file.name: file_digest(file) for file in released_files_in(folder)})
 
 
 def source_digest(source: Path, layout: Layout) -> str:
@@ -29,6 +33,13 @@ def source_digest(source: Path, layout: Layout) -> str:
     in_use = {name for name, arrays in _stored_digests(layout) if name and arrays == checksum}
     preferred = [file_digest(source), checksum, *sorted(in_use)]
     return next((name for name in preferred if name in in_use), checksum)
+
+
+def digest_of_named_source(source: Path, layout: Layout, key: str) -> str:
+    """The digest of the dataset that a study names under `key`. A missing one is refused."""
+    if not source.exists():
+        refuse(key, f"{source} does not exist. Name a dataset file or a released folder.")
+    return source_digest(source, layout)
 
 
 def _stored_digests(layout: Layout) -> Iterator[tuple[str, str]]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from sqoop.storage import Json, listed
+from sqoop.storage import Json
 from sqoop.study.code_digest import code_of
-from sqoop.study.data_digest import RELEASED_FILES
+from sqoop.study.data_digest import released_files_in
 from sqoop.study.fields import TRUTHS, refuse
 from sqoop.study.grid import Study
 from sqoop.study.study_files import with_paths
@@ -53,8 +53,7 @@ def _code(study: Study, name: str, place: str) -> dict[str, bytes]:
 
 def _dataset(source: Path, place: str) -> dict[str, bytes]:
     if source.is_dir():
-        found = (file for pattern in RELEASED_FILES for file in listed(source, pattern))
-        return {f"{place}/{file.name}": file.read_bytes() for file in found}
+        return {f"{place}/{file.name}": file.read_bytes() for file in released_files_in(source)}
     if not source.is_file():
         refuse(str(source), "does not exist, but the study names it. Restore it.")
     return {place: source.read_bytes()}

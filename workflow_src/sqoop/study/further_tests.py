@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from sqoop.study.data_digest import source_digest
+from sqoop.study.data_digest import digest_of_named_source
 from sqoop.study.extras import SCENE_KEYS, TestSet
 from sqoop.study.fields import (
     Field,
@@ -44,11 +44,8 @@ def _read(name: str, raw: object, outputs: list[str], layout: Layout) -> TestSet
         return TestSet(changes, outputs=scored)
     for key in changes:
         refuse(f"{path}.{key}", "has no effect on a dataset read from `source`. Remove one.")
-    if not Path(source).exists():
-        refuse(
-            f"{path}.source", f"{source} does not exist. Name a dataset file or a released folder."
-        )
-    return TestSet({}, source, source_digest(Path(source), layout), scored)
+    digest = digest_of_named_source(Path(source), layout, f"{path}.source")
+    return TestSet({}, source, digest, scored)
 
 
 def check_test_sets(study: Study) -> None:

@@ -90,9 +90,7 @@ def _differences(row: Row, protocol: str) -> list[str]:
     else:
         changes = PROTOCOLS[protocol]
         expected = (
-            VARIANTS.get(row.variant, {})
-            | changes.get("all", {})
-            | changes.get(model.built_in or model.name, {})
+            VARIANTS.get(row.variant, {}) | changes.get("all", {}) | changes.get(model.built_in, {})
         )
     if not model.spec:  # its options are its own affair
         expected = {key: value for key, value in expected.items() if not key.startswith("model.")}

@@ -1,5 +1,6 @@
 """The rules of a user's own split: which questions train, and which are tested."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from sqoop.study.settings import RELATIONS
@@ -37,7 +38,7 @@ class Split:
         """The listed pairs and those with a held-out relation, all of which train."""
         return set(self.pairs).union(*self.relations.values())
 
-    @property
-    def rhs(self) -> int:
-        """How many partners an X of the named pairs has on average, as for a dataset from disk."""
-        return round(len(self.named_pairs) / len({pair[0] for pair in self.named_pairs}))
+
+def rhs_of(pairs: Collection[str]) -> int:
+    """How many partners an X has on average among these distinct pairs, to the nearest one."""
+    return round(len(pairs) / len({pair[0] for pair in pairs}))

@@ -10,7 +10,7 @@ from sqoop.errors import EntryError
 from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
 from sqoop.study.pair_files import read_pair_file
 from sqoop.study.settings import ALPHABET, RELATIONS, USUAL, DataSettings
-from sqoop.study.split_rules import Split
+from sqoop.study.split_rules import Split, rhs_of
 
 SPLIT_KEYS = ("pairs", "never_x", "never_y", "held_out_relations", "test")
 TESTED = ("named", "all")
@@ -58,7 +58,7 @@ class SplitSection:
             for symbol in (symbol for symbol in entry.symbols if symbol not in alphabet):
                 entry.refuse(f"{symbol!r} is none of the {len(alphabet)} symbols, {alphabet}.")
         data = replace(data, split=name, split_rules=split.text)
-        data = replace(data, rhs=split.rhs) if split.pairs else data
+        data = replace(data, rhs=rhs_of(split.named_pairs)) if split.pairs else data
         _check_sizes(split, data, ("splits", name))
         return data
 

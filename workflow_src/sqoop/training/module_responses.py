@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sqoop.data.dataset import Dataset, Scenes
 from sqoop.data.drawing import draw, ink, pack
-from sqoop.data.further_scenes import has_no_repeats, question_rows, scene_for, seen_and_held_out
+from sqoop.data.further_scenes import scene_for, seen_and_held_out
 from sqoop.models.layers import R, X, Y
 from sqoop.models.mac import Mac
 from sqoop.models.protocols import AttendsToWords, MixesLayouts, logits_of
@@ -46,10 +46,10 @@ class Inspector:
 
     def _example(self, scene: Scenes) -> Json:
         responses, logits, questions = self._responses(scene)
-        trained = question_rows(self._dataset.part("train"))[:, :3]
+        trained = self._dataset.part("train").questions()[:, :3]
         return {
             "scene": {name: array.tolist() for name, array in vars(scene).items()},
-            "is_seen": bool((trained == question_rows(scene)[0, :3]).all(1).any()),
+            "is_seen": bool((trained == scene.questions()[0, :3]).all(1).any()),
             "modules": self._names(responses.shape[1]),
             "responses": _listed(responses[0]),
             "attention": _listed(self._attention(questions, responses.shape[1])),
@@ -58,7 +58,7 @@ class Inspector:
 
     def _typical(self, scenes: Scenes) -> Json:
         """The mean response of each module to X, to Y and, if there are any, to a distractor."""
-        single = has_no_repeats(scenes)
+        single = ~scenes.repeats()
         scenes = scenes[np.flatnonzero(single if single.any() else ~single)[:TYPICAL_SCENES]]
         batches = (scenes[start : start + _BATCH] for start in range(0, len(scenes), _BATCH))
         mean = torch.cat([self._responses(batch)[0] for batch in batches]).mean(0)
