@@ -35,7 +35,7 @@ class Stretch:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One question as a model took it. See `training/module_responses.py`."""
+    """One question, with what a model's modules made of it. See `training/module_responses.py`."""
 
     scene: Scenes  # of one example
     is_seen: bool

@@ -60,7 +60,7 @@ def told(example: Example, module: int) -> str:
 
 
 def typical_responses(inside: Inside) -> DataFrame:
-    """A row a module: its response to X and to Y as a multiple of that to a distractor.
+    """Each module's response to X and to Y, as a multiple of its response to a distractor.
 
     The columns are `module`, `told`, and `seen_x` to `held_out_y`. Scenes without a distractor
     give no rows.

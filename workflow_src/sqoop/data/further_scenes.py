@@ -18,7 +18,7 @@ _STREAM = 1 + len(PARTS)  # the random streams below this one belong to the data
 
 
 def further_test(test_set: TestSet, own: Dataset) -> tuple[Dataset, Scenes]:
-    """The dataset that has the glyphs, and the scenes, for a run that was trained on `own`."""
+    """The dataset whose glyphs draw a test set, and its scenes, for a run trained on `own`."""
     if test_set.source:
         other = open_unchanged(Path(test_set.source), test_set.source_digest, Layout())
         require_alike(other, own.alphabet, own.settings.image_size, test_set.source)

@@ -22,7 +22,7 @@ def split_questions(settings: DataSettings, rng: np.random.RandomState) -> tuple
     """
     split = Split.from_text(settings.split_rules) if settings.split_rules else Split()
     count = settings.symbols
-    # These masks are [X, Y, relation].
+    # Masks of [X, Y, relation]: what trains, and what the rules hold out by symbol or relation.
     trains, named = np.zeros((2, count, count, len(RELATIONS)), bool)
     for pair in split.named_pairs.union(split.pairs or _drawn_pairs(settings, split, rng)):
         trains[_indices(pair)] = True
@@ -36,7 +36,7 @@ def split_questions(settings: DataSettings, rng: np.random.RandomState) -> tuple
 
 
 def _drawn_pairs(settings: DataSettings, split: Split, rng: np.random.RandomState) -> list[str]:
-    """`rhs` partners for each symbol that may be X, or all that may be Y if there are fewer."""
+    """Pairs that give each symbol `rhs` partners, drawn from the symbols that may be Y."""
     alphabet = ALPHABET[: settings.symbols]
     is_released = (settings.pairs, settings.rhs, alphabet) == ("released", 1, ALPHABET)
     if is_released and not split.never_y:

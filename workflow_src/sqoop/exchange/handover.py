@@ -49,7 +49,8 @@ def pack_whole(
         )
     records = Records(study, layout)
     records.check()
-    # Other seeds in these cells' folders are in no table, and would join one if they were merged.
+    # Local seeds that the study does not name stay out. Merged at the receiver's, they would
+    # count in their cells, and the tables there would differ from ours.
     runs = [*study.runs.values(), *records.joined, *records.replications]
     contents, count = record_members(runs, layout, name)
     files = flatten(source.merged(), study)

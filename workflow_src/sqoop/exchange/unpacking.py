@@ -100,7 +100,7 @@ def _dataset_records(contents: dict[str, bytes], archive: Path) -> dict[str, byt
 
 
 def _study_files(contents: dict[str, bytes], name: str, archive: Path) -> dict[str, bytes]:
-    """By their paths in `studies/`, which are the study's own file and those in its own folder."""
+    """The study's files, by their paths in `studies/`. One outside its own folder is refused."""
     files = {m.removeprefix("study/"): c for m, c in contents.items() if m.startswith("study/")}
     for path in files.keys() - {f"{name}.yaml"}:
         _require_inside(path, name, archive)

@@ -68,7 +68,7 @@ def inside_picture(insides: list[Inside], suffix: str, width: float, dpi: int = 
 
 
 def inside_webp(insides: list[Inside], width: float = _PAGE_WIDTH) -> bytes:
-    """The same for the page, at half an SVG's size, since a report has little room."""
+    """A look inside as a WebP picture, which takes half an SVG's room in the report."""
     picture = Image.open(io.BytesIO(inside_picture(insides, "png", width, dpi=160)))
     content = io.BytesIO()
     few_colours = picture.convert("RGB").quantize(64, dither=Image.Dither.NONE)

@@ -69,7 +69,7 @@ def accelerate(model: nn.Module, swaps: Swaps | None = None) -> nn.Module:
 
     Only the part's class changes, so parameters and `state_dict` keys stay. A subclass may compute
     anything and is left alone, as is a part whose layers were edited. The exception is a model
-    that is `like` a built-in one and leaves that one's steps as they are.
+    that is `like` a built-in one and overrides none of its inner methods.
     """
     if swaps is None:
         swaps = STATIC if any(p.is_cuda for p in model.parameters()) else cpu_swaps()

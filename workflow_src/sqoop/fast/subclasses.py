@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-# A fast form replaces none of these, and calls none of them.
+# A subclass may override these methods, because no fast form replaces or calls them.
 _FREE_TO_OVERRIDE = {"forward", "word_attention", "p_tree", "structure_parameters"}
 
 
@@ -15,8 +15,8 @@ def beneath_subclass(
 ) -> type[nn.Module] | None:
     """A class in which the user's methods call the fast forms of the built-in's.
 
-    None unless the model is `like` a built-in one and leaves its steps alone. A fast form calls
-    the steps and the layers in another way, which an override or a hook could notice.
+    None unless the model is `like` a built-in one, and overrides no inner method such as `wire`.
+    A fast form skips or merges calls, which such an override, a hook or a new layer could notice.
     """
     own: Any = type(model)
     built_in = vars(model).get("built_in_class")

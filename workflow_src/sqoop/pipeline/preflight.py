@@ -79,7 +79,7 @@ def checked_study(
 
 
 def _can_build(model: ModelSettings) -> bool:
-    """With conda, only the jobs' environment need have torch. Handed-over code needs consent."""
+    """False without torch, which only the jobs need under conda, and for untrusted code."""
     return bool(find_spec("torch")) and not untrusted_marker(model.folder)
 
 

@@ -94,7 +94,7 @@ class CellFactory:
         return self._datasets[data]
 
     def _refuse_unusual_steps(self, model: ModelSettings) -> None:
-        """Where most models have steps of their own, the default is not what the study means."""
+        """Refuse the default steps in a study that sets steps for most of the paper's models."""
         timed = [name for name in PAPERS_MODELS if "steps" in self.models[name].training]
         if 2 * len(timed) > len(PAPERS_MODELS):
             refuse(

@@ -157,7 +157,10 @@ def read_section(raw: object, fields: Mapping[str, Field], path: str) -> dict[st
 def setting(
     default: Any, low: float = 0, high: float = math.inf, compare: bool = True, **limits: Any
 ) -> Any:
-    """Declare a dataclass attribute that users may set. Without `compare` it renames no run."""
+    """Declare a dataclass attribute that users may set.
+
+    With `compare=False`, its value is no part of the names of datasets and runs.
+    """
     field = Field(default, low, high, **limits)
     return dataclasses.field(default=default, compare=compare, metadata={"field": field})
 

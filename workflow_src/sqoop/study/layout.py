@@ -95,9 +95,12 @@ class RunFolder:
         return str(stored["name"]) if checksums and file_digest(self.record) in checksums else ""
 
     def write_record(self, content: bytes, origin: str) -> None:
-        """Replace the record. Its `origin` goes first, so that it never passes for a local one."""
+        """Replace the record. `origin` names the colleague whose run it is, or is empty.
+
+        The origin's file is written first, so that a merged record never passes for a local one.
+        """
         if origin:
-            # If the record is not written after all, the one before it must keep its origin.
+            # `before` keeps the old record merged if writing the new one then fails.
             before = [file_digest(self.record)] if self.merged_from == origin else []
             checksums = {"record": hashlib.sha256(content).hexdigest(), "before": before}
             write_json(self.origin, "origin", {"name": origin} | checksums)

@@ -42,7 +42,7 @@ NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")  # of a scalar or a test set
 
 
 def read_measure(word: object, test_sets: Iterable[str], path: str) -> str:
-    """Whether a model does report a scalar is known only once it is built."""
+    """The measure that `word` names. Any scalar passes here, and `preflight.py` checks it."""
     if isinstance(word, str) and word.startswith(SCALAR):
         if not NAME.fullmatch(word.removeprefix(SCALAR)):
             refuse(path, f"{word[:60]!r} is no scalar. A name has letters, digits and _.")

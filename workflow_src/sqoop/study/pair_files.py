@@ -17,7 +17,7 @@ _FIX = "Give two symbols on each line, as in: A,B"
 def read_pair_file(path: Path, key: str) -> list[tuple[str, str]]:
     """Each pair in capitals, and where it stands. `key` is the setting that names the file.
 
-    The pairs are in the columns headed x and y, or else in the first two that are not empty.
+    The pairs are in the columns headed x and y, or else in a file's only two columns.
     Lines of words above the first pair are headings.
     """
     rows = _rows(path, key)

@@ -63,7 +63,7 @@ def _keys(typed: Json) -> Iterator[tuple[str, ...]]:
 
 def _reaches(key: tuple[str, ...], use: Use, given: set[tuple[str, ...]]) -> bool:
     section, name, model = key[0], key[-1], use.model
-    # A model or a variant may itself be called `data` or `training`.
+    # A key of four parts names its group third, as in models.mac.training.lr.
     group = key[2] if len(key) == 4 else section if section in ("data", "training") else "model"
     dotted = "seeds" if section == "seeds" else f"{group}.{name}"
     if dotted in use.of_axes:

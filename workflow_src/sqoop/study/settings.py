@@ -52,7 +52,7 @@ class DataSettings:
         return f"rhs{self.rhs}-{digest([self.revision, self.changes])[:10]}"
 
     def to_json(self) -> Json:
-        """The usual split goes unsaid, so that its files keep the bytes of earlier releases."""
+        """The split's keys are left out for the usual split, so its files keep their bytes."""
         unsaid = () if self.split_rules else ("split", "split_rules")
         return {key: value for key, value in asdict(self).items() if key not in unsaid}
 

@@ -17,7 +17,7 @@ from sqoop.study.syntax import read_argument, read_yaml
 
 PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
 PARENTS = ("extends", "settings_from")  # the keys that name studies to inherit from, in order
-# What `settings_from` leaves behind: all that says what a study is about.
+# The keys that `settings_from` does not inherit.
 _NOT_SETTINGS = ("title", "protocol", "outputs", "questions", "test_sets")
 _MAX_DEPTH = 8  # of `extends`, and of nesting within a file
 
@@ -65,7 +65,8 @@ def read_lineage(path: Path, heirs: tuple[Path, ...] = ()) -> list[tuple[Path, J
     parents = [(key, name) for key in PARENTS for name in as_list(raw.pop(key, []))]
     for key, name in parents:
         _, base = find_study(Field("").read(name, key), path.parent)
-        # The keys that each shared ancestor has given already, which may be only its settings.
+        # An ancestor that came through an earlier parent now adds only the keys that it did not
+        # give then, such as the outputs that `settings_from` left out.
         given = {} if base.resolve() in dict(lineage) else _keys_by_file(lineage)
         for file, content in read_lineage(base, (*heirs, path.resolve())):
             left_out = given.pop(file, set()) | set(_NOT_SETTINGS if key == "settings_from" else ())

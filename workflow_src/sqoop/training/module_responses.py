@@ -27,7 +27,7 @@ _BATCH = 25
 
 
 class Inspector:
-    """`model` must be in its plain form, since a fast one merges the calls of its modules."""
+    """Takes views of a model. It must be plain, since a fast form merges its modules' calls."""
 
     def __init__(self, model: nn.Module, dataset: Dataset, input: str) -> None:
         self._model, self._dataset, self._input = model.eval(), dataset.for_training(), input
@@ -112,7 +112,7 @@ class Inspector:
 
 
 def _last_layer(model: nn.Module) -> tuple[nn.Module, Callable[[Tensor], Tensor]]:
-    """The layer that runs last in every module, and what makes the module's output of its own."""
+    """The layer that runs last in every module, and a function from its output to the module's."""
     if isinstance(model, VectorNmn):
         return model.blocks[-1], lambda h: h.flatten(2).max(2).values
     return model.get_submodule("write" if isinstance(model, Mac) else "module"), torch.clone
