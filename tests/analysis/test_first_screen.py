@@ -3,29 +3,33 @@
 import json
 import re
 from itertools import combinations
-from statistics import mean
+from statistics import mean, stdev
 
 import matplotlib
 from browsing import box, find, find_all, text, visit
+from scipy import stats
 
 from invented import invent_study
 from sqoop.analysis.answers import answer_questions
+from sqoop.analysis.claims import judge_claims
 from sqoop.exhibits.figures import draw_for_the_page
 from sqoop.exhibits.key_findings import answer, key_findings
+from sqoop.exhibits.miniature import Miniature
 from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
 from sqoop.pipeline import stages
+from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.protocol import notice
 from support import ROOT, read_csv, results_of, write_study
 
 
 def published(study, model):
-    """The records of the model's published runs at rhs 1."""
-    cell = next(r.cell for r in load_study(study).rows if r.keys["model"] == model)
-    files = (ROOT / "results/published/runs" / cell.name).glob("*.json")
-    return [json.loads(file.read_text()) for file in files]
+    """The model's published records at rhs 1, without seeds that only another study has."""
+    row = next(r for r in load_study(study).cell_rows.values() if r.keys["model"] == model)
+    files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
+    return [json.loads(file.read_text()) for file in files if file.exists()]
 
 
 def error(study, model):
@@ -55,6 +59,33 @@ def test_the_default_page_has_the_full_size_runs_and_the_miniature_marked_as_suc
     assert "select_from" in text(find(miniature, "figcaption"))
     figure = box(find(miniature, "img"))
     assert figure["width"] == box(miniature)["width"] > 2 * figure["height"]
+
+
+def test_the_default_page_sets_each_full_size_cell_beside_the_miniatures(default, browser):
+    visit(browser, default / "alone.html")
+    rows = find_all(browser, "#both-sizes tbody tr")
+    lines = {title: rest for title, *rest in (map(text, find_all(row, "td")) for row in rows)}
+    assert len(lines) == len({run["cell"] for run in read_csv(default / "results/paper/runs.csv")})
+    for model in ("Tree", "Chain"):
+        records = (published(study, f"{model.lower()}-residual") for study in ("paper", "mini"))
+        full, mini = ([r["measures"]["test_error_pct"] for r in runs] for runs in records)
+        low, high = stats.ttest_ind(mini, full, equal_var=False).confidence_interval(0.95)
+        assert lines[f"NMN-{model} (Residual), rhs 1"] == [
+            *(f"{mean(errors):.2f} ± {stdev(errors):.2f}" for errors in (full, mini)),
+            f"{mean(mini) - mean(full):+.2f} [{low:+.2f}, {high:+.2f}]",
+            *(f"{sum(e < 1 for e in errors)} of {len(errors)}" for errors in (full, mini)),
+        ]
+
+
+def test_every_cell_is_paired_with_its_own_miniature(here, study):
+    invent_study(study, Layout(), lambda _, seed: seed == 0 and {"test_error_pct": 9}, light=True)
+    results = results_of(study)
+    lines = Miniature.beside(results, judge_claims(results)).comparison.set_index("Cell")
+    assert list(lines.index) == [row.title for row in study.cell_rows.values()]
+    for row in load_study("mini").cell_rows.values():
+        files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
+        errors = [json.loads(file.read_text())["measures"]["test_error_pct"] for file in files]
+        assert lines.Miniature[row.title].startswith(f"{mean(errors):.2f} ± ")
 
 
 def test_a_whole_study_has_no_miniature_and_its_numbers_are_set_right(grid, browser):

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pandas import DataFrame
+
 from sqoop.analysis.claims import Claim, judge_claims
+from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.records import Records
-from sqoop.analysis.results import Results
+from sqoop.analysis.results import MISFIT, SUCCESS, Results
+from sqoop.exhibits.formats import bracketed, spread, table
 from sqoop.exhibits.key_findings import KeyFinding, key_findings
 from sqoop.exhibits.tables import Section
 from sqoop.study.grid import Row
@@ -18,10 +22,10 @@ from sqoop.study.study_files import MINI
 
 @dataclass(frozen=True)
 class Miniature:
-    results: Results
     claims: list[Claim]
     findings: list[KeyFinding]
     figure3: Section
+    comparison: DataFrame  # a line for each cell that has runs at both sizes
 
     @classmethod
     def beside(cls, results: Results, claims: list[Claim]) -> "Miniature | None":
@@ -38,11 +42,36 @@ class Miniature:
         # The finding on one object is about the scenes, which both studies share.
         said = set(key_findings(results, claims))
         findings = [finding for finding in key_findings(mini, judged) if finding not in said]
-        return cls(mini, judged, findings, Section(mini.study.outputs["figure3"], mini))
+        figure3 = Section(mini.study.outputs["figure3"], mini)
+        return cls(judged, findings, figure3, _comparison(results, mini))
 
-    def error(self, row: Row) -> str:
-        """The miniature's mean held-out error for the same model, split, p0 and variant."""
-        for twin in self.results.study.cell_rows.values():
-            if twin.keys == row.keys and len(runs := self.results.shown(twin)):
-                return f"{runs.test_error_pct.mean():.2f}"
-        return ""
+
+def _comparison(full: Results, mini: Results) -> DataFrame:
+    """Cells are paired by their model, split, p0 and variant."""
+    small_rows = {tuple(row.selector): row for row in mini.study.cell_rows.values()}
+    lines = []
+    for row in full.study.cell_rows.values():
+        if not (small_row := small_rows.get(tuple(row.selector))):
+            continue
+        large = Sample.of(full.shown(row).test_error_pct)
+        small = Sample.of(mini.shown(small_row).test_error_pct)
+        if not (large and small):
+            continue
+        gap = weighted_sum([(1, small), (-1, large)])
+        interval = bracketed(*gap.interval) if gap.interval else ""
+        lines.append(
+            {
+                "Cell": row.title,
+                "Full size": spread(large) + MISFIT * full.did_not_fit(row),
+                "Miniature": spread(small) + MISFIT * mini.did_not_fit(small_row),
+                "Difference": f"{gap.value:+.2f} {interval}".strip(),
+                "Succeeded at full size": _succeeded(full, row),
+                "In the miniature": _succeeded(mini, small_row),
+            }
+        )
+    return table(lines)
+
+
+def _succeeded(results: Results, row: Row) -> str:
+    errors = results.shown(row).test_error_pct
+    return f"{(errors < SUCCESS).sum()} of {len(errors)}"
