@@ -53,6 +53,14 @@ def results_of(study, layout=None):
     return Results(Records(study, layout or Layout()))
 
 
+def published_file(run):
+    return ROOT / f"results/published/runs/{run.name}.json"
+
+
+def published_record(run):
+    return json.loads(published_file(run).read_text())
+
+
 def sqoop(*words):
     """Run a command in this process, and return its exit code."""
     return main([str(word) for word in words])

@@ -1,11 +1,11 @@
 """What a reader sees first: findings that follow the records, and a figure that can be read."""
 
-import json
 import re
 from itertools import combinations
 from statistics import mean, stdev
 
 import matplotlib
+import pytest
 from browsing import box, find, find_all, text, visit
 from scipy import stats
 
@@ -22,14 +22,13 @@ from sqoop.pipeline import stages
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.protocol import notice
-from support import ROOT, read_csv, results_of, write_study
+from support import published_file, published_record, read_csv, results_of, write_study
 
 
 def published(study, model):
     """The model's published records at rhs 1, without seeds that only another study has."""
     row = next(r for r in load_study(study).cell_rows.values() if r.keys["model"] == model)
-    files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
-    return [json.loads(file.read_text()) for file in files if file.exists()]
+    return [published_record(run) for run in row.runs if published_file(run).exists()]
 
 
 def error(study, model):
@@ -83,9 +82,23 @@ def test_every_cell_is_paired_with_its_own_miniature(here, study):
     lines = Miniature.beside(results, judge_claims(results)).comparison.set_index("Cell")
     assert list(lines.index) == [row.title for row in study.cell_rows.values()]
     for row in load_study("mini").cell_rows.values():
-        files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
-        errors = [json.loads(file.read_text())["measures"]["test_error_pct"] for file in files]
+        errors = [published_record(run)["measures"]["test_error_pct"] for run in row.runs]
         assert lines.Miniature[row.title].startswith(f"{mean(errors):.2f} ± ")
+
+
+@pytest.mark.parametrize(
+    ("model", "seen_error", "marked"),
+    [("film", 0.2, []), ("film", 40, ["Full size"]), ("relnet", 0.2, ["Miniature"])],
+)
+def test_a_cell_that_did_not_fit_is_marked_at_that_size(here, study, model, seen_error, marked):
+    row = next(row for row in study.cell_rows.values() if row.keys["model"] == model)
+    measures = {"test_error_pct": 45, "seen_error_pct": seen_error}
+    invent_study(study, Layout(), lambda each, _: each == row and measures, light=True)
+    results = results_of(study)
+    miniature = Miniature.beside(results, judge_claims(results))
+    line = miniature.comparison.set_index("Cell").loc[row.title]
+    assert [column for column in line.index if "†" in line[column]] == marked
+    assert miniature.has_misfit == bool(marked)
 
 
 def test_a_whole_study_has_no_miniature_and_its_numbers_are_set_right(grid, browser):
@@ -122,8 +135,7 @@ def test_the_late_choice_of_weights_is_told_from_the_curves(here):
     said = Section(mini.outputs["figure3"], results_of(mini)).reading
     title, ours, papers = re.search(r"errors: (.*) has (\S+)% on .* and (\S+)% by", said).groups()
     row = next(row for row in mini.rows if row.title == title)
-    files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
-    curves = [json.loads(file.read_text())["curves"]["val_error_pct"] for file in files]
+    curves = [published_record(run)["curves"]["val_error_pct"] for run in row.runs]
     assert papers == f"{mean(map(min, curves)):.1f}"
     assert ours == f"{mean(min(curve[15:]) for curve in curves):.1f}"  # from 80% of 20 validations
 

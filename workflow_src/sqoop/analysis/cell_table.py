@@ -7,7 +7,7 @@ from pandas import DataFrame, isna
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import KEYS, paper_numbers, printed_under
 from sqoop.analysis.records import PUBLISHED
-from sqoop.analysis.results import SUCCESS, Results, has_fitted, origins, place, precisions
+from sqoop.analysis.results import Results, has_fitted, has_succeeded, origins, place, precisions
 from sqoop.analysis.verdicts import interval, margin, verdict
 from sqoop.study.axes import column
 from sqoop.study.grid import Output
@@ -46,7 +46,7 @@ def cells_table(results: Results, outputs: list[Output]) -> DataFrame:
     runs = results.placed.assign(
         diverged=results.placed.status.eq("diverged"),
         fitted=has_fitted(results.placed, results.study.margins.fit),
-        succeeded=results.placed.test_error_pct < SUCCESS,
+        succeeded=has_succeeded(results.placed),
     )
     shown, metrics = runs[runs.shown], list({m for output in outputs for m in output.metrics})
     places = shown.groupby("place").agg(

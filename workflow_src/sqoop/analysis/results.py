@@ -94,6 +94,11 @@ def has_fitted(runs: DataFrame, fit: float) -> Series:
     return runs.seen_error_pct < fit
 
 
+def has_succeeded(runs: DataFrame) -> Series:
+    """For each run, whether it errs less than `SUCCESS` percent on held-out pairs."""
+    return runs.test_error_pct < SUCCESS
+
+
 def mostly_unfitted(runs: DataFrame, fit: float) -> bool:
     return bool(2 * has_fitted(runs, fit).sum() < len(runs))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqoop.analysis.claims import Claim
 from sqoop.analysis.paper import printed_values
-from sqoop.analysis.results import SUCCESS, Results, has_fitted
+from sqoop.analysis.results import SUCCESS, Results, has_fitted, has_succeeded
 from sqoop.exhibits.formats import counted
 from sqoop.study.grid import Row
 
@@ -157,7 +157,7 @@ def _runs(results: Results, rows: Sequence[Row]) -> Iterator[KeyFinding]:
     shown = [results.shown(row) for row in rows]
     found = sum(map(len, shown))
     fitted = sum(has_fitted(runs, fit).sum() for runs in shown)
-    succeeded = sum((runs.test_error_pct < SUCCESS).sum() for runs in shown)
+    succeeded = sum(has_succeeded(runs).sum() for runs in shown)
     whole = f"So far there {'is' if found == 1 else 'are'} {found} of {total} runs"
     if found >= total:
         whole = f"The study has {counted(found, 'run')}"

@@ -15,7 +15,7 @@ from sqoop.analysis.departures import departures
 from sqoop.analysis.paper import CITATION
 from sqoop.analysis.provenance import stretches
 from sqoop.analysis.records import OUTDATED_WARNING
-from sqoop.analysis.results import MISFIT, MISFIT_NOTE, Results
+from sqoop.analysis.results import MISFIT_NOTE, Results
 from sqoop.analysis.views import Inside, inside_output, inside_published
 from sqoop.exhibits import inside_text, tables
 from sqoop.exhibits.beyond import Finding
@@ -127,7 +127,6 @@ def render_pages(
         outdated=records.outdated,
         outdated_warning=OUTDATED_WARNING,
         misfit=results.did_not_fit,
-        misfit_mark=MISFIT,
         misfit_note=MISFIT_NOTE,
         is_miniature=results.is_judged and not results.judges_numbers,
         shows_paper=cells.paper_mean.notna().any(),
