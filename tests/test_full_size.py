@@ -13,7 +13,7 @@ import sqoop
 from sqoop.fast import accelerate
 from sqoop.study.loading import load_study
 from sqoop.training import run_context
-from support import ROOT
+from support import ROOT, published_file, published_record
 
 PUBLISHED = ROOT / "results/published"
 WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
@@ -21,9 +21,9 @@ WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
 
 def test_the_readme_gives_every_full_size_run_as_its_record_does():
     text, expected = (ROOT / "README.md").read_text(), set()
-    for name, run in load_study().runs.items():
-        if (path := PUBLISHED / f"runs/{name}.json").exists():
-            found = json.loads(path.read_text())["measures"]
+    for run in load_study().runs.values():
+        if published_file(run).exists():
+            found = published_record(run)["measures"]
             errors = (f"{found[key]:.2f}" for key in ("seen_error_pct", "test_error_pct"))
             expected.add((run.cell.model.name, str(run.cell.data.rhs), str(run.seed), *errors))
     rows = re.findall(r"^\| `([\w-]+)` \| (\d+) \| seed (\d+) \| (\S+) \| (\S+) \|", text, re.M)

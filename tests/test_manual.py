@@ -20,7 +20,7 @@ from sqoop.analysis.results import Results
 from sqoop.pipeline.preflight import checked_study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from support import ROOT, read_csv
+from support import ROOT, published_record, read_csv
 
 PAGES = ["README.md", "docs/miniature.md"]
 ROW = re.compile(
@@ -31,8 +31,8 @@ ROW = re.compile(
 def published(study):
     """The measures of each cell's published runs, with the cell."""
     cells = {}
-    for name, run in study.runs.items():
-        record = json.loads((ROOT / f"results/published/runs/{name}.json").read_text())
+    for run in study.runs.values():
+        record = published_record(run)
         cells.setdefault(run.cell.name, (run.cell, []))[1].append(record["measures"])
     return cells
 
@@ -162,8 +162,7 @@ def priors_table_rows():
     study, lines = load_study("priors"), []
     for output in ("penalties", "layout_rate", "longer", "distractors"):
         for row in study.outputs[output].rows:
-            files = (ROOT / f"results/published/runs/{run.name}.json" for run in row.runs)
-            records = [json.loads(file.read_text()) for file in files]
+            records = [published_record(run) for run in row.runs]
             runs = [record["measures"] for record in records]
             errors = [[run["test_error_pct"] for run in runs]]
             if output == "distractors":
