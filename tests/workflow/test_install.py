@@ -56,7 +56,8 @@ def test_an_install_runs_in_an_empty_folder(source, here):
     shutil.rmtree("dist")
     folder = here / "it's a $folder"
     folder.mkdir()
-    options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(here / "site")}}
+    paths = {"PYTHONPATH": str(here / "site"), "XDG_CACHE_HOME": str(here / "cache")}
+    options = {"cwd": folder, "env": os.environ | paths}
     output = run(here / "site/bin/sqoop", "run", "--study", "smoke", "--", "quick", **options)
     assert f"{here}/site/sqoop/_workflow/Snakefile" in output
     assert len(read_csv(folder / "results/smoke/runs.csv")) == 1
@@ -69,6 +70,7 @@ def test_an_install_runs_in_an_empty_folder(source, here):
         for top in (here / "site", ROOT / "workflow_src")
     )
     assert next(kernels) == next(kernels) != set()
+    assert list(here.glob("cache/sqoop/kernels/*.so")), "the run did not build its kernels"
 
 
 def pinned(requirements, folder):
