@@ -1,4 +1,4 @@
-"""The published full-size runs: the README's numbers, and the weights behind them."""
+"""The published full-size runs: the manual's numbers, and the weights behind them."""
 
 import base64
 import json
@@ -28,6 +28,20 @@ def test_the_readme_gives_every_full_size_run_as_its_record_does():
             expected.add((run.cell.model.name, str(run.cell.data.rhs), str(run.seed), *errors))
     rows = re.findall(r"^\| `([\w-]+)` \| (\d+) \| seed (\d+) \| (\S+) \| (\S+) \|", text, re.M)
     assert set(rows) == expected and f"{len(expected)} of the paper's 480 runs" in text
+
+
+def test_the_manual_gives_the_responses_to_y_as_the_records_do():
+    runs, expected = load_study().runs.values(), {}
+    for model in ("tree-residual", "chain-residual"):
+        for run in runs:
+            at_rhs_1 = (run.cell.model.name, run.cell.data.rhs) == (model, 1)
+            if at_rhs_1 and published_file(run).exists():
+                typical = published_record(run)["views"]["usual"]["typical"]
+                for pairs in ("seen", "held_out"):
+                    _, to_y, to_distractor, *_ = typical[pairs]["responses"][1]
+                    expected.setdefault(str(run.seed), []).append(f"{to_y / to_distractor:.1f}")
+    rows = re.findall(r"^\| (\d+) \| (.+) \|$", (ROOT / "docs/inside.md").read_text(), re.M)
+    assert rows and {seed: values.split(" | ") for seed, values in rows} == expected
 
 
 @pytest.fixture(scope="module")
