@@ -61,6 +61,12 @@ def published_record(run):
     return json.loads(published_file(run).read_text())
 
 
+def published_at_rhs_1(study, model):
+    """The model's published records at rhs 1, without seeds that only another study has."""
+    row = next(r for r in load_study(study).cell_rows.values() if r.keys["model"] == model)
+    return [published_record(run) for run in row.runs if published_file(run).exists()]
+
+
 def sqoop(*words):
     """Run a command in this process, and return its exit code."""
     return main([str(word) for word in words])

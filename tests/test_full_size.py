@@ -13,7 +13,7 @@ import sqoop
 from sqoop.fast import accelerate
 from sqoop.study.loading import load_study
 from sqoop.training import run_context
-from support import ROOT, published_file, published_record
+from support import ROOT, published_at_rhs_1, published_file, published_record
 
 PUBLISHED = ROOT / "results/published"
 WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
@@ -31,15 +31,13 @@ def test_the_readme_gives_every_full_size_run_as_its_record_does():
 
 
 def test_the_manual_gives_the_responses_to_y_as_the_records_do():
-    runs, expected = load_study().runs.values(), {}
+    expected = {}
     for model in ("tree-residual", "chain-residual"):
-        for run in runs:
-            at_rhs_1 = (run.cell.model.name, run.cell.data.rhs) == (model, 1)
-            if at_rhs_1 and published_file(run).exists():
-                typical = published_record(run)["views"]["usual"]["typical"]
-                for pairs in ("seen", "held_out"):
-                    _, to_y, to_distractor, *_ = typical[pairs]["responses"][1]
-                    expected.setdefault(str(run.seed), []).append(f"{to_y / to_distractor:.1f}")
+        for record in published_at_rhs_1("paper", model):
+            typical = record["views"]["usual"]["typical"]
+            for pairs in ("seen", "held_out"):
+                _, to_y, to_distractor = typical[pairs]["responses"][1]
+                expected.setdefault(str(record["seed"]), []).append(f"{to_y / to_distractor:.1f}")
     rows = re.findall(r"^\| (\d+) \| (.+) \|$", (ROOT / "docs/inside.md").read_text(), re.M)
     assert rows and {seed: values.split(" | ") for seed, values in rows} == expected
 

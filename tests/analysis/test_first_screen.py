@@ -22,17 +22,12 @@ from sqoop.pipeline import stages
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.protocol import notice
-from support import published_file, published_record, read_csv, results_of, write_study
-
-
-def published(study, model):
-    """The model's published records at rhs 1, without seeds that only another study has."""
-    row = next(r for r in load_study(study).cell_rows.values() if r.keys["model"] == model)
-    return [published_record(run) for run in row.runs if published_file(run).exists()]
+from support import published_at_rhs_1, published_record, read_csv, results_of, write_study
 
 
 def error(study, model):
-    return f"{mean(r['measures']['test_error_pct'] for r in published(study, model)):.1f}%"
+    records = published_at_rhs_1(study, model)
+    return f"{mean(r['measures']['test_error_pct'] for r in records):.1f}%"
 
 
 def test_the_paper_reports_with_nothing_trained(default, study):
@@ -66,7 +61,8 @@ def test_the_default_page_sets_each_full_size_cell_beside_the_miniatures(default
     lines = {title: rest for title, *rest in (map(text, find_all(row, "td")) for row in rows)}
     assert len(lines) == len({run["cell"] for run in read_csv(default / "results/paper/runs.csv")})
     for model in ("Tree", "Chain"):
-        records = (published(study, f"{model.lower()}-residual") for study in ("paper", "mini"))
+        name = f"{model.lower()}-residual"
+        records = (published_at_rhs_1(study, name) for study in ("paper", "mini"))
         full, mini = ([r["measures"]["test_error_pct"] for r in runs] for runs in records)
         low, high = stats.ttest_ind(mini, full, equal_var=False).confidence_interval(0.95)
         assert lines[f"NMN-{model} (Residual), rhs 1"] == [
