@@ -72,6 +72,43 @@ def test_the_default_page_sets_each_full_size_cell_beside_the_miniatures(default
         ]
 
 
+@pytest.mark.parametrize(
+    ("errors", "judged", "tally"),
+    [
+        ({"tree-residual": [0.1, 0.2, 0.1, 0.2]}, "", ""),
+        (
+            {"tree-residual": [0.1, 0.2, 0.1, 0.2, 0.1]},
+            ", but 1 of their {} tests has one",
+            "1 is supported (in claim 1). ",
+        ),
+        (
+            {
+                "tree-residual": [0.1, 0.2, 0.1, 0.2, 0.1],
+                "tree-find": [0.1, 0.2, 0.1, 0.2, 4],
+                "chain-residual": [47, 46, 48, 47, 45],
+            },
+            ", but 4 of their {} tests have one",
+            "3 are supported (in claims 1, 6 and 8) and 1 is inconclusive (in claim 1). ",
+        ),
+    ],
+)
+def test_whole_cells_have_their_verdicts_told_before_any_claim_has_one(
+    unpublished, study, errors, judged, tally
+):
+    def measures(row, seed):
+        found = errors.get(row.keys["model"], []) if row.cell.data.rhs == 1 else []
+        return seed < len(found) and {"test_error_pct": found[seed]}
+
+    invent_study(study, unpublished, measures, light=True)
+    results = results_of(study, unpublished)
+    claims = judge_claims(results)
+    judged = judged.format(sum(len(claim.parts) for claim in claims))
+    assert (
+        f"None of the paper's 13 claims has a verdict yet{judged}.",
+        f"{tally}A claim is supported only when all its runs exist.",
+    ) in key_findings(results, claims)
+
+
 def test_every_cell_is_paired_with_its_own_miniature(here, study):
     invent_study(study, Layout(), lambda _, seed: seed == 0 and {"test_error_pct": 9}, light=True)
     results = results_of(study)

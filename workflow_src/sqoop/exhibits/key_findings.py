@@ -21,7 +21,8 @@ _ANSWERS = {
 }
 # The shortcuts that see one object alone.
 _ONE_OBJECT = ("Y_in_favoured_half", "Y_position_and_relation", "X_position_and_relation")
-_VERDICTS = ("supported", "contradicted", "inconclusive", "not tested", "partial", "not run")
+_FINAL_VERDICTS = ("supported", "contradicted", "inconclusive", "not tested")
+_VERDICTS = (*_FINAL_VERDICTS, "partial", "not run")
 
 
 class KeyFinding(NamedTuple):
@@ -125,16 +126,37 @@ def _claims(claims: list[Claim]) -> Iterator[KeyFinding]:
     if not claims:
         return
     counts = Counter(claim.verdict for claim in claims)
-    if counts.keys() <= {"partial", "not run"}:
-        reason = "A claim is supported only when all its runs exist."
-        yield KeyFinding(f"None of the paper's {len(claims)} claims has a verdict yet.", reason)
+    if counts.keys().isdisjoint(_FINAL_VERDICTS):
+        yield _unfinished_claims(claims)
         return
-    tally = [f"{n} {'is' if n == 1 else 'are'} {v}" for v in _VERDICTS if (n := counts[v])]
+    tally = [_are(counts[verdict], verdict) for verdict in _VERDICTS if counts[verdict]]
     against = (claim for claim in claims if claim.verdict == "contradicted")
     yield KeyFinding(
         claims[0].worded(f"Of the paper's {len(claims)} claims") + f", {_listed(tally)}.",
         " ".join(f"Claim {c.number} is contradicted: “{c.statement}”" for c in against),
     )
+
+
+def _unfinished_claims(claims: list[Claim]) -> KeyFinding:
+    """While every claim lacks runs, the verdicts of the tests that have theirs."""
+    finding = f"None of the paper's {len(claims)} claims has a verdict yet"
+    reason = "A claim is supported only when all its runs exist."
+    tests = [(claim.number, part.verdict) for claim in claims for part in claim.parts]
+    tally, judged = [], 0
+    for verdict in _FINAL_VERDICTS:
+        if numbers := [str(number) for number, found in tests if found == verdict]:
+            distinct = list(dict.fromkeys(numbers))
+            where = f"claim{'s' * (len(distinct) > 1)} {_listed(distinct)}"
+            tally.append(f"{_are(len(numbers), verdict)} (in {where})")
+            judged += len(numbers)
+    if not judged:
+        return KeyFinding(f"{finding}.", reason)
+    so_far = f"{judged} of their {len(tests)} tests {'has' if judged == 1 else 'have'} one"
+    return KeyFinding(f"{finding}, but {claims[0].worded(so_far)}.", f"{_listed(tally)}. {reason}")
+
+
+def _are(count: int, verdict: str) -> str:
+    return f"{count} {'is' if count == 1 else 'are'} {verdict}"
 
 
 def _shortcut(results: Results) -> Iterator[KeyFinding]:
