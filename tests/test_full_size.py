@@ -4,30 +4,80 @@ import base64
 import json
 import re
 from functools import cache
+from statistics import mean, stdev
 
 import numpy as np
 import pytest
 import torch
 
 import sqoop
+from sqoop.analysis.claims import judge_claims
 from sqoop.fast import accelerate
+from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.training import run_context
-from support import ROOT, published_at_rhs_1, published_file, published_record
+from support import ROOT, published_at_rhs_1, published_file, published_record, results_of
 
 PUBLISHED = ROOT / "results/published"
 WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
 
 
-def test_the_readme_gives_every_full_size_run_as_its_record_does():
-    text, expected = (ROOT / "README.md").read_text(), set()
-    for run in load_study().runs.values():
-        if published_file(run).exists():
-            found = published_record(run)["measures"]
-            errors = (f"{found[key]:.2f}" for key in ("seen_error_pct", "test_error_pct"))
-            expected.add((run.cell.model.name, str(run.cell.data.rhs), str(run.seed), *errors))
-    rows = re.findall(r"^\| `([\w-]+)` \| (\d+) \| seed (\d+) \| (\S+) \| (\S+) \|", text, re.M)
-    assert set(rows) == expected and f"{len(expected)} of the paper's 480 runs" in text
+def table_rows(page, heading):
+    """The cells of the page's table whose first line has this heading."""
+    tables = re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(), re.M)
+    (lines,) = (lines for lines in map(str.splitlines, tables) if f"| {heading} |" in lines[0])
+    return [line.strip("| ").split(" | ") for line in lines[2:]]
+
+
+@pytest.fixture(scope="module")
+def published_cells():
+    """Each cell that has published runs, with their records."""
+    rows = load_study().cell_rows.values()
+    runs = ((row, [run for run in row.runs if published_file(run).exists()]) for row in rows)
+    return [(row, list(map(published_record, found))) for row, found in runs if found]
+
+
+def test_the_readme_gives_every_full_size_cell_as_its_records_do(published_cells):
+    expected = []
+    for row, records in published_cells:
+        errors = [record["measures"]["test_error_pct"] for record in records]
+        fitted = sum(record["measures"]["seen_error_pct"] < 5 for record in records)
+        expected.append(
+            [
+                *(f"`{row.cell.model.name}`", str(row.cell.data.rhs)),
+                f"{len(records)} of {len(row.runs)}",
+                f"{mean(errors):.2f} ± {stdev(errors):.2f}",
+                f"{fitted} / {sum(error < 1 for error in errors)}",
+            ]
+        )
+    rows = table_rows("README.md", "held-out error at full size, %")
+    assert sorted(row[:-1] for row in rows) == sorted(expected)
+    total = sum(len(records) for _, records in published_cells)
+    assert f"{total} of the paper's 480 runs" in (ROOT / "README.md").read_text()
+
+
+def test_the_manual_gives_every_full_size_run_as_its_record_does(published_cells):
+    errors = ("seen_error_pct", "test_error_pct", "seen_error_pct_last", "test_error_pct_last")
+    expected = [
+        [
+            *(f"`{row.cell.model.name}`", str(row.cell.data.rhs), str(record["seed"])),
+            f"{record['measures']['step']:,}",
+            *(f"{record['measures'][error]:.2f}" for error in errors),
+        ]
+        for row, records in published_cells
+        for record in records
+    ]
+    assert sorted(table_rows("docs/full-size.md", "seed")) == sorted(expected)
+
+
+def test_the_manual_gives_every_verdict_that_the_full_size_runs_have_earned(tmp_path):
+    expected = [
+        [str(claim.number), part.test, part.observed, part.verdict]
+        for claim in judge_claims(results_of(load_study(), Layout(tmp_path)))
+        for part in claim.parts
+        if part.verdict not in ("partial", "not run")
+    ]
+    assert table_rows("docs/full-size.md", "verdict") == expected
 
 
 def test_the_manual_gives_the_responses_to_y_as_the_records_do():
