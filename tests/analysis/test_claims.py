@@ -238,3 +238,17 @@ def test_check_exits_by_what_it_finds(study, unpublished, capsys):
     assert check("table9")[0] == 3
     status, text = check("--study", "demo")
     assert status == 2 and "no verdict" in text and "claim" not in text
+
+
+def test_check_prints_a_supported_test_for_as_long_as_its_claim_is_partial(
+    unpublished, study, capsys
+):
+    line = "supported: NMN-Tree (Residual) at rhs 1: error under 1%. Observed: mean 0.30"
+    for models, is_printed in ((["tree-residual"], True), (["tree-residual", "tree-find"], False)):
+
+        def measures(row, _, models=models):
+            return row.keys["model"] in models and {"test_error_pct": 0.3}
+
+        invent_study(study, unpublished, measures, light=True)
+        assert sqoop("check") == 2
+        assert (line in capsys.readouterr().out) == is_printed

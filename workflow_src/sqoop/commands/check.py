@@ -86,11 +86,13 @@ def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> st
     for claim in claims:
         verdict = claim.worded(claim.verdict).ljust(len(claim.worded("inconclusive ")))
         lines.append(f"{verdict} {noun} {claim.number}: {claim.statement}")
+        # In a partial claim, a supported test could not otherwise be told from one without runs.
+        shows_supported = every_test or claim.verdict == "partial"
         lines += [
             f"{'':13}   {claim.worded(part.verdict)}: {part.test}. Observed: {part.observed}"
             + f", but {part.obstacle}" * bool(part.obstacle)
             for part in claim.parts
-            if part.observed and (every_test or part.verdict != "supported")
+            if part.observed and (shows_supported or part.verdict != "supported")
         ]
     return "\n".join(lines)
 
