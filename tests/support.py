@@ -61,10 +61,21 @@ def published_record(run):
     return json.loads(published_file(run).read_text())
 
 
+def published_records(row):
+    return [published_record(run) for run in row.runs if published_file(run).exists()]
+
+
 def published_at_rhs_1(study, model):
     """The model's published records at rhs 1, without seeds that only another study has."""
     row = next(r for r in load_study(study).cell_rows.values() if r.keys["model"] == model)
-    return [published_record(run) for run in row.runs if published_file(run).exists()]
+    return published_records(row)
+
+
+def fit_counts(runs):
+    """From runs' measures, the text "fitted / succeeded", and a dagger if most did not fit."""
+    fitted = sum(run["seen_error_pct"] < 5 for run in runs)
+    succeeded = sum(run["test_error_pct"] < 1 for run in runs)
+    return f"{fitted} / {succeeded}", " †" * (2 * fitted < len(runs))
 
 
 def sqoop(*words):

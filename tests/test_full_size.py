@@ -16,14 +16,14 @@ from sqoop.fast import accelerate
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.training import run_context
-from support import ROOT, published_at_rhs_1, published_file, published_record, results_of
+from support import ROOT, fit_counts, published_at_rhs_1, published_records, results_of
 
 PUBLISHED = ROOT / "results/published"
 WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
 
 
 def table_rows(page, heading):
-    """The cells of the page's table whose first line has this heading."""
+    """The rows, as lists of texts, of the page's one table that has a column of this heading."""
     tables = re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(), re.M)
     (lines,) = (lines for lines in map(str.splitlines, tables) if f"| {heading} |" in lines[0])
     return [line.strip("| ").split(" | ") for line in lines[2:]]
@@ -33,21 +33,20 @@ def table_rows(page, heading):
 def published_cells():
     """Each cell that has published runs, with their records."""
     rows = load_study().cell_rows.values()
-    runs = ((row, [run for run in row.runs if published_file(run).exists()]) for row in rows)
-    return [(row, list(map(published_record, found))) for row, found in runs if found]
+    return [(row, records) for row in rows if (records := published_records(row))]
 
 
 def test_the_readme_gives_every_full_size_cell_as_its_records_do(published_cells):
     expected = []
     for row, records in published_cells:
         errors = [record["measures"]["test_error_pct"] for record in records]
-        fitted = sum(record["measures"]["seen_error_pct"] < 5 for record in records)
+        counts, _ = fit_counts([record["measures"] for record in records])
         expected.append(
             [
                 *(f"`{row.cell.model.name}`", str(row.cell.data.rhs)),
                 f"{len(records)} of {len(row.runs)}",
                 f"{mean(errors):.2f} ± {stdev(errors):.2f}",
-                f"{fitted} / {sum(error < 1 for error in errors)}",
+                counts,
             ]
         )
     rows = table_rows("README.md", "held-out error at full size, %")
@@ -88,8 +87,8 @@ def test_the_manual_gives_the_responses_to_y_as_the_records_do():
             for pairs in ("seen", "held_out"):
                 _, to_y, to_distractor = typical[pairs]["responses"][1]
                 expected.setdefault(str(record["seed"]), []).append(f"{to_y / to_distractor:.1f}")
-    rows = re.findall(r"^\| (\d+) \| (.+) \|$", (ROOT / "docs/inside.md").read_text(), re.M)
-    assert rows and {seed: values.split(" | ") for seed, values in rows} == expected
+    rows = table_rows("docs/inside.md", "seed")
+    assert rows and {seed: values for seed, *values in rows} == expected
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from sqoop.analysis.results import Results
 from sqoop.pipeline.preflight import checked_study
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from support import ROOT, published_record, read_csv
+from support import ROOT, fit_counts, published_record, read_csv
 
 PAGES = ["README.md", "docs/miniature.md"]
 ROW = re.compile(
@@ -37,13 +37,6 @@ def published(study):
     return cells
 
 
-def counts(runs):
-    """How many fitted / succeeded, and a dagger if most did not fit."""
-    fitted = sum(run["seen_error_pct"] < 5 for run in runs)
-    succeeded = sum(run["test_error_pct"] < 1 for run in runs)
-    return f"{fitted} / {succeeded}", " †" * (2 * fitted < len(runs))
-
-
 @pytest.mark.parametrize("page", PAGES)
 def test_quoted_errors_of_the_miniature(page):
     study = load_study("mini")
@@ -58,7 +51,7 @@ def test_quoted_errors_of_the_miniature(page):
     for row in rows:
         errors = [run["test_error_pct"] for run in found[row[:3]]]
         assert row[3:6] == (str(len(errors)), f"{mean(errors):.1f}", f"{stdev(errors):.1f}")
-        assert (row[7], row[6]) == counts(found[row[:3]])
+        assert (row[7], row[6]) == fit_counts(found[row[:3]])
 
 
 def test_quoted_verdicts_of_the_miniature(tmp_path):
@@ -87,7 +80,7 @@ def test_the_page_of_beyond_lists_every_cell_as_its_records_give_it():
             label += ", neighbours"
         low, high = stats.ttest_1samp(errors, 0).confidence_interval(0.9)
         expected.add(
-            f"| {label} | {cell.data.rhs} | {''.join(counts(runs))} "
+            f"| {label} | {cell.data.rhs} | {''.join(fit_counts(runs))} "
             f"| {mean(run['seen_error_pct'] for run in runs):.1f} "
             f"| {mean(errors):.1f} [{max(0, low):.1f}, {high:.1f}] "
             f"| {min(errors):.1f} to {max(errors):.1f} |"
@@ -169,7 +162,7 @@ def priors_table_rows():
                 keys = [each.key for each in study.test_sets.values()]
                 errors = [[r["test_sets"][key]["error_pct"] for r in records] for key in keys]
             setting = row.keys[study.outputs[output].x]
-            fields = [f"`{row.cell.model.name}`", setting or "none", "".join(counts(runs))]
+            fields = [f"`{row.cell.model.name}`", setting or "none", "".join(fit_counts(runs))]
             for values in errors:
                 low, high = stats.ttest_1samp(values, 0).confidence_interval(0.9)
                 fields.append(f"{mean(values):.1f} [{max(0, low):.1f}, {high:.1f}]")

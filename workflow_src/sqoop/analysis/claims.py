@@ -19,6 +19,7 @@ SOLVED = Range(high=SUCCESS)  # of a cell's mean error, and of a run's
 UNSOLVED = Range(low=SUCCESS, closed=True)
 TREE = Range(low=0.75)  # of a run's last p(tree)
 MIXED = Range(0.25, 0.75, closed=True)
+UNFINISHED = ("partial", "not run")  # the verdicts of a claim or a test that still lacks runs
 
 CLAIM_COLUMNS = (
     *("claim", "statement", "claim_verdict", "protocol", "part", "test", "verdict", "observed"),
@@ -41,7 +42,7 @@ class Claim:
             return found.pop()
         if "contradicted" in found:
             return "contradicted"
-        if found & {"partial", "not run"}:
+        if found.intersection(UNFINISHED):
             return "partial"
         return "inconclusive" if "inconclusive" in found else "not tested"
 

@@ -86,7 +86,7 @@ def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> st
     for claim in claims:
         verdict = claim.worded(claim.verdict).ljust(len(claim.worded("inconclusive ")))
         lines.append(f"{verdict} {noun} {claim.number}: {claim.statement}")
-        # In a partial claim, a supported test could not otherwise be told from one without runs.
+        # A partial claim lists its supported tests, or they would look like tests without runs.
         shows_supported = every_test or claim.verdict == "partial"
         lines += [
             f"{'':13}   {claim.worded(part.verdict)}: {part.test}. Observed: {part.observed}"

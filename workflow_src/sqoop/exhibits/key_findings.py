@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sqoop.analysis.claims import Claim
+from sqoop.analysis.claims import UNFINISHED, Claim
 from sqoop.analysis.paper import printed_values
 from sqoop.analysis.results import SUCCESS, Results, has_fitted, has_succeeded
 from sqoop.exhibits.formats import counted
@@ -22,7 +22,7 @@ _ANSWERS = {
 # The shortcuts that see one object alone.
 _ONE_OBJECT = ("Y_in_favoured_half", "Y_position_and_relation", "X_position_and_relation")
 _FINAL_VERDICTS = ("supported", "contradicted", "inconclusive", "not tested")
-_VERDICTS = (*_FINAL_VERDICTS, "partial", "not run")
+_VERDICTS = (*_FINAL_VERDICTS, *UNFINISHED)
 
 
 class KeyFinding(NamedTuple):
@@ -126,7 +126,7 @@ def _claims(claims: list[Claim]) -> Iterator[KeyFinding]:
     if not claims:
         return
     counts = Counter(claim.verdict for claim in claims)
-    if counts.keys().isdisjoint(_FINAL_VERDICTS):
+    if counts.keys() <= set(UNFINISHED):
         yield _unfinished_claims(claims)
         return
     tally = [_are(counts[verdict], verdict) for verdict in _VERDICTS if counts[verdict]]
@@ -138,7 +138,7 @@ def _claims(claims: list[Claim]) -> Iterator[KeyFinding]:
 
 
 def _unfinished_claims(claims: list[Claim]) -> KeyFinding:
-    """While every claim lacks runs, the verdicts of the tests that have theirs."""
+    """Say that no claim has a verdict yet, and count those of their tests that do have one."""
     finding = f"None of the paper's {len(claims)} claims has a verdict yet"
     reason = "A claim is supported only when all its runs exist."
     tests = [(claim.number, part.verdict) for claim in claims for part in claim.parts]

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from pandas import DataFrame
 
-from sqoop.analysis.claims import Claim, judge_claims
+from sqoop.analysis.claims import UNFINISHED, Claim, judge_claims
 from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import MISFIT, Results, has_succeeded
@@ -32,7 +32,7 @@ class Miniature:
     def beside(cls, results: Results, claims: list[Claim]) -> "Miniature | None":
         """None unless `results` are of the paper's own study, and some claim still lacks runs."""
         study = results.study
-        is_whole = all(claim.verdict not in ("partial", "not run") for claim in claims)
+        is_whole = all(claim.verdict not in UNFINISHED for claim in claims)
         if study.name != "paper" or not is_the_papers(study) or is_whole:
             return None
         with TemporaryDirectory() as empty:  # so that only the records shipped with sqoop count
