@@ -1,9 +1,9 @@
 """A reviewer's jobs, in a real browser, on the page alone and inside Snakemake's report."""
 
-import base64
 import re
 import shlex
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from browsing import DESKTOP, PHONE, assert_sound, box, find, find_all, start_here, text, visit
@@ -37,7 +37,7 @@ def open_a_cell(browser):
 
 
 def svg(image):
-    return base64.b64decode(image.get_attribute("src").partition(",")[2]).decode()
+    return unquote(image.get_attribute("src").partition(",")[2])
 
 
 def test_a_figure_and_a_table_can_be_taken_away(page, grid, tmp_path):

@@ -13,7 +13,9 @@ for (const link of document.querySelectorAll("a")) {
   if (seen.has(address)) continue;
   seen.add(address);
   if (address.startsWith("data:") && link.download) {
-    if (atob(address.split(",")[1]).length < 10) broken.push(link.download);
+    const [kind, content] = address.split(",");
+    const decode = kind.endsWith(";base64") ? atob : decodeURIComponent;
+    if (decode(content).length < 10) broken.push(link.download);
   } else if (address.startsWith("#")) {
     link.click();
     const target = document.querySelector(":target");

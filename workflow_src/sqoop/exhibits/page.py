@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 from pandas import DataFrame
 
@@ -64,6 +65,9 @@ class Picture(NamedTuple):
 
 
 def _data_url(kind: str, content: bytes) -> str:
+    # An SVG is text, which compresses far better with percent escapes than in base64.
+    if kind == _FORMATS["svg"][1]:
+        return f"data:{kind},{quote(content, safe='/:=')}"
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
