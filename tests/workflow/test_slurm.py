@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -416,6 +416,36 @@ def test_ctrl_c_amid_a_status_query_and_submissions_stops_all(
     assert process.wait(300) != 0
     assert {job["JobState"] for job in jobs()} == {"CANCELLED"}
     assert not list(Path().glob(".snakemake/locks/*"))
+
+
+def interrupt_while_held(tool, presses, background, intercept, site="partition: stopped"):
+    """Press Ctrl-C while Slurm is slow to answer `tool`, and then let it answer."""
+    intercept(tool, "touch held; until [ -e go ]; do sleep 0.1; done")
+    process = background(*ready_to_train(site))
+    wait_for(Path("held").exists)
+    process.send_signal(signal.SIGINT)
+    printed("Terminating processes")
+    for _ in range(presses - 1):
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(3)
+    Path("go").touch()
+    assert process.wait(300) != 0
+
+
+def test_ctrl_c_before_the_first_submission_submits_nothing(cluster, background, intercept):
+    interrupt_while_held("sinfo", 1, background, intercept, site="account: lab")
+    assert not jobs()
+
+
+def test_a_second_ctrl_c_waits_to_cancel_the_job_being_submitted(cluster, background, intercept):
+    interrupt_while_held("sbatch", 2, background, intercept)
+    assert [job["JobState"] for job in jobs()] == ["CANCELLED"]
+
+
+def test_a_job_accepted_after_snakemake_has_gone_is_cancelled(cluster, background, intercept):
+    interrupt_while_held("sbatch", 4, background, intercept)
+    wait_for(lambda: [job["JobState"] for job in jobs()] == ["CANCELLED"], 60)
 
 
 def test_a_gpu_model_is_a_name(here):

@@ -50,6 +50,12 @@ def live_jobs(ending: str = "") -> list[Job] | None:
     return None if rows is None else jobs
 
 
+def cancel(ending: str) -> bool:
+    """Cancel the live jobs whose name has this ending. Returns False if Slurm did not answer."""
+    jobs = live_jobs(ending)
+    return jobs is not None and (not jobs or ask("scancel", *(job.id for job in jobs)) is not None)
+
+
 def jobs_of(folder: Path) -> dict[str, Job] | None:
     """The live jobs of the workflows in `folder`, by their wildcards."""
     jobs = live_jobs()

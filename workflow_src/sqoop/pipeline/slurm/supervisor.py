@@ -12,10 +12,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from sqoop import notices
 from sqoop.pipeline.engine import Engine
 from sqoop.pipeline.slurm.link import FOLDERS, Link
-from sqoop.pipeline.slurm.queries import ask, live_jobs
+from sqoop.pipeline.slurm.queries import SECONDS, cancel
 
 _SOURCES = Path(".snakemake/sqoop-sources")  # the nodes may be unable to write the home folder
 _CANCELLED = "Cancelled the Slurm jobs. Ctrl-C again ends Snakemake at once."
@@ -35,23 +37,23 @@ def supervise(engine: Engine, gpu_model: str, tell: Callable[[str], None]) -> No
 
     # The plugin cancels neither the jobs that it is asking about nor those that it is submitting.
     def interrupt(*_: object) -> None:
-        if not interrupted.is_set() and link.read("ending"):
+        if not interrupted.is_set() and not engine.is_local():
             interrupted.set()
             with suppress(OSError):
                 link.write("stopped", "yes")
-            if _cancel(link):
+            if (ending := link.read("ending")) and cancel(ending):
                 # The logger is avoided, because the signal may have interrupted it.
                 os.write(2, f"{_CANCELLED}\n".encode())
                 notices.send("message", text=_CANCELLED)
         raise KeyboardInterrupt
 
     def leave() -> None:
-        # Cancel once more, for a job that was being submitted at the time of the signal.
-        if interrupted.is_set() and not _cancel(link):
-            advice = f"`scancel` those whose name ends in {link.read('ending')}"
-            print(f"Slurm did not answer, so jobs may live on: {advice}", file=sys.stderr)
-        for folder in (link.folder, str(sources)):
-            shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(sources, ignore_errors=True)
+        if interrupted.is_set():
+            # The link's folder stays, because its note is what stops a relay that is still alive.
+            _cancel_late_jobs(link)
+        else:
+            shutil.rmtree(link.folder, ignore_errors=True)
 
     atexit.register(leave)
     in_main_thread = threading.current_thread() is threading.main_thread()
@@ -59,9 +61,23 @@ def supervise(engine: Engine, gpu_model: str, tell: Callable[[str], None]) -> No
         signal.signal(signal.SIGINT, interrupt)
 
 
-def _cancel(link: Link) -> bool:
-    jobs = live_jobs(link.read("ending")) if link.read("ending") else None
-    return jobs is not None and (not jobs or ask("scancel", *(job.id for job in jobs)) is not None)
+def _cancel_late_jobs(link: Link) -> None:
+    """Cancel the jobs that were being submitted at the time of Ctrl-C."""
+    # After a second Ctrl-C, Python no longer waits for the thread that is submitting.
+    deadline = time.monotonic() + SECONDS
+    while _is_submitting() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    if (ending := link.read("ending")) and not cancel(ending):
+        advice = f"`scancel` those whose name ends in {ending}"
+        print(f"Slurm did not answer, so jobs may live on: {advice}", file=sys.stderr)
+
+
+def _is_submitting() -> bool:
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if "sbatch" in process.cmdline():
+                return True
+    return False
 
 
 def _pass_on_news(link: Link, tell: Callable[[str], None]) -> None:
