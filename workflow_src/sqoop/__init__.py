@@ -17,7 +17,7 @@ __all__ = [
     "load_run",
     "write_dataset",
 ]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {"build_model": "sqoop.models", "load_dataset": "sqoop.data.drawing"}
 _HOMES |= {"write_dataset": "sqoop.data.own_scenes"}
