@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from sqoop import __version__
-from support import ROOT, read_csv
+from support import ROOT, read_csv, segments
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -58,10 +58,13 @@ def test_an_install_runs_in_an_empty_folder(source, here):
     folder.mkdir()
     paths = {"PYTHONPATH": str(here / "site"), "XDG_CACHE_HOME": str(here / "cache")}
     options = {"cwd": folder, "env": os.environ | paths}
-    output = run(here / "site/bin/sqoop", "run", "--study", "smoke", "--", "quick", **options)
+    # The smoke test's own batches and layers are too small to be trained on the kernels.
+    larger = "{extends: smoke, training: {batch_size: 32}, every_model: {width: 16}}"
+    (folder / "mine.yaml").write_text(larger)
+    output = run(here / "site/bin/sqoop", "run", "--study", "mine.yaml", "--", "quick", **options)
     assert f"{here}/site/sqoop/_workflow/Snakefile" in output
-    assert len(read_csv(folder / "results/smoke/runs.csv")) == 1
-    assert "Error by question" in (folder / "results/smoke/index.html").read_text()
+    assert len(read_csv(folder / "results/mine/runs.csv")) == 1
+    assert "Error by question" in (folder / "results/mine/index.html").read_text()
     shipped = here / "site/sqoop/_workflow/results/published"
     assert len(list(shipped.rglob("*.json"))) == len(list(ROOT.glob("results/published/**/*.json")))
     assert not list(shipped.rglob("*.safetensors"))
@@ -71,6 +74,8 @@ def test_an_install_runs_in_an_empty_folder(source, here):
     )
     assert next(kernels) == next(kernels) != set()
     assert list(here.glob("cache/sqoop/kernels/*.so")), "the run did not build its kernels"
+    (trained,) = folder.glob("results/runs/*/seed0")
+    assert [segment["path"] for segment in segments(trained)] == ["lean"]
 
 
 def pinned(requirements, folder):
