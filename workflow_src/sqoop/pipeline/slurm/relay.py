@@ -64,7 +64,8 @@ def _submit(link: Link, words: list[str]) -> CompletedProcess[str]:
             if accepted := [job.id for job in jobs if job.comment == comment]:
                 return CompletedProcess(command, 0, f"{accepted[0]}\n", "")
         done = _run(*command, script=script)
-        if link.read("stopped"):  # Ctrl-C came meanwhile, too early to cancel this job
+        # If Ctrl-C came while sbatch ran, Snakemake cancelled its jobs before this one existed.
+        if link.read("stopped"):
             queries.cancel(ending)
         unanswered = bool(re.search(_NO_ANSWER, done.stderr))
         if not done.returncode:

@@ -50,7 +50,7 @@ def supervise(engine: Engine, gpu_model: str, tell: Callable[[str], None]) -> No
     def leave() -> None:
         shutil.rmtree(sources, ignore_errors=True)
         if interrupted.is_set():
-            # The link's folder stays, because its note is what stops a relay that is still alive.
+            # The folder is kept, because its "stopped" file tells live relays to submit no more.
             _cancel_late_jobs(link)
         else:
             shutil.rmtree(link.folder, ignore_errors=True)
