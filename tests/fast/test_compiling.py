@@ -1,8 +1,10 @@
 """The kernels are compiled once for each source and CPU, and a run can do without them."""
 
+import errno
 import os
 import subprocess
 import sys
+from ctypes import CDLL
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +12,6 @@ import numpy as np
 import pytest
 import torch
 
-from sqoop.fast import windows
 from sqoop.fast.native import calls, compiler
 from sqoop.study.settings import Execution
 from sqoop.training.step_selection import build_stepper
@@ -46,6 +47,26 @@ def test_a_home_that_cannot_be_written_to_is_no_obstacle(answer):
     assert answer() == 1
 
 
+@pytest.mark.parametrize("size", [0, 4000])
+def test_a_damaged_build_is_compiled_again_and_never_replaced(size, answer, here, monkeypatch):
+    monkeypatch.setattr(compiler.ctypes, "CDLL", str)  # Cutting a loaded library would crash us.
+    damaged = Path(compiler.load_library("float"))
+    os.truncate(damaged, size)
+    sound = compiler.load_library("float")
+    assert damaged.stat().st_size == size and CDLL(sound).answer() == 1
+    monkeypatch.setenv("PATH", "")
+    assert compiler.load_library("float") == sound
+
+
+def test_a_full_cache_is_no_obstacle(answer, here, monkeypatch):
+    def no_room(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", no_room)
+    assert answer() == 1 and not list(here.glob("cache/sqoop/kernels/*"))
+
+
 @pytest.mark.parametrize("command", ["no-such-compiler", "cc --no-such-option"])
 def test_with_no_compiler_a_run_says_so_once_and_goes_on_in_torch(
     command, sparse_dataset, monkeypatch, caplog
@@ -57,7 +78,7 @@ def test_with_no_compiler_a_run_says_so_once_and_goes_on_in_torch(
     for stepper in (lean, plain):
         stepper.queue(np.arange(16)[None])
         stepper()
-    assert lean.mode.name == "lean" and type(lean.model.stem) is windows.WindowedStem
+    assert lean.mode.name == "lean" and not lean.kernels
     torch.testing.assert_close(lean.loss_sum, plain.loss_sum)
     (line,) = caplog.text.splitlines()
     assert "no-such" in line and "Install a C compiler" in line
