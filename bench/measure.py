@@ -15,7 +15,7 @@ from baseline import Baseline
 from isolation import peak_bytes
 from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate
-from sqoop.fast import STATIC, accelerate, takes_glyphs
+from sqoop.fast import accelerate
 from sqoop.fast.native import calls
 from sqoop.host import usable_cores
 from sqoop.models import instantiate
@@ -87,16 +87,17 @@ def counted_flops(work: Callable[[], object]) -> int:
     return counter.get_total_flops() + calls.flops() - before
 
 
-def static_flops(run: Run, lean: bool) -> int:
+def static_flops(run: Run, mode: Mode) -> int | None:
     """Of a step that cannot be watched, because it is compiled or replayed."""
+    if mode.triton:
+        return None
     data, (channels, side), input = run.cell.data, run.cell.input_shape, run.cell.training.input
     with torch.device("meta"):
         model = instantiate(run.cell.model, data.symbols + 4, side, channels)
-        accelerate(model, STATIC if lean else {})
+        accelerate(model, mode.swaps(torch.device("meta")))
         rows = torch.empty(run.cell.training.batch_size, 3 * data.objects + 2, dtype=torch.uint8)
         scenes = rows, torch.empty(data.symbols, TILE * TILE), data.image_size
-        glyphs = input == "pixels" and takes_glyphs(model)
-        return counted_flops(lambda: batch_loss(model, *scenes, glyphs, input).backward())
+        return counted_flops(lambda: batch_loss(model, *scenes, input).backward())
 
 
 def _stepper(
@@ -182,5 +183,5 @@ def measure(
         "ms": statistics.median(times),
         "ms_range": [min(times), max(times)],
         "peak_gb": peak / 1e9 / len(lanes),
-        "flops": static_flops(run, mode.lean) if hidden else counted_flops(steps[0]),
+        "flops": static_flops(run, mode) if hidden else counted_flops(steps[0]),
     }

@@ -13,12 +13,16 @@ import torch
 from hypothesis import settings
 
 from sqoop.data.generator import generate
+from sqoop.study.settings import Execution
 from sqoop.training import step_selection
+from sqoop.training.machine import prepare_device
 from support import RELEASED, SPARSE, tiny_study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# Triton reads this as it is imported. With no GPU, its interpreter then runs the kernels in NumPy.
+os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"
 # A borrowed GPU machine has neither, and must still collect the tests marked `gpu`.
 _NEEDS = {"selenium": "analysis", "snakemake": "workflow"}
 collect_ignore = [folder for package, folder in _NEEDS.items() if not find_spec(package)]
@@ -60,6 +64,16 @@ def lazy_collector():
 @pytest.fixture(autouse=True)
 def no_failed_modes(monkeypatch):
     monkeypatch.setattr(step_selection, "_latest", step_selection.Attempts())
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """The device of the Triton kernels: a GPU, or else the CPU, posing as an H100."""
+    if torch.cuda.is_available():
+        return prepare_device(Execution())
+    monkeypatch.setattr("sqoop.fast.gpu.calls.is_on_card", lambda tensor: True)
+    monkeypatch.setattr("sqoop.fast.gpu.calls.card", lambda: (9, 0))
+    return torch.device("cpu")
 
 
 @pytest.fixture

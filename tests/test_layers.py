@@ -48,7 +48,7 @@ def test_tests_and_benchmarks_import_nothing_of_each_other():
 def test_the_source_digest_covers_what_defines_a_run_and_nothing_that_speeds_it_up():
     """A new file of the trainer has to be put on one side or the other."""
     others = {"__init__", "checkpoint", "concurrent_runs", "machine", "modes", "progress"}
-    others |= {"run_context", "self_check", "step_selection", "step_timing"}
+    others |= {"run_context", "self_check", "step_selection", "step_timing", "graphs", "validation"}
     others |= {"extra_results", "module_responses"}  # these only read finished weights
     files = {p.stem for p in (PACKAGE / "training").glob("*.py")} - others
     covered = {name for name in TRAINER if name.startswith(("sqoop.training.", "sqoop.fast"))}

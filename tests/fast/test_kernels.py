@@ -11,12 +11,12 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from exactness import assert_same, twins
 from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
+from exactness import assert_same, twins
 from sqoop.errors import SqoopError
 from sqoop.fast import NATIVE, accelerate, patches
 from sqoop.fast.native import calls, conv, linear

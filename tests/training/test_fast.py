@@ -2,7 +2,6 @@ import contextlib
 import shutil
 import weakref
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,15 +9,16 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from sqoop.fast import STATIC, classifier
+from sqoop.fast import ANYWHERE, modules, patches
 from sqoop.study.catalogue import MODELS
 from sqoop.study.settings import Execution
 from sqoop.training import machine, step, step_selection
 from sqoop.training import modes as mode_module
-from sqoop.training.evaluation import all_finite
+from sqoop.training.evaluation import Scorer, all_finite
 from sqoop.training.machine import prepare_device
 from sqoop.training.modes import PLAIN, Mode, Stepper
 from sqoop.training.step_selection import build_stepper
+from sqoop.training.validation import Validation
 from support import PLAIN_PATH, SPARSE, tiny_run
 
 CPU = torch.device("cpu")
@@ -33,16 +33,41 @@ def advance(stepper):
     return stepper.snapshot()
 
 
-def assert_learns_like_the_plain_step(name, dataset, device, mode, execution=FAST):
-    run = tiny_run(name, **SPARSE)
-    stepper, plain = (build_stepper(run, dataset, device, e) for e in (execution, PLAIN_PATH))
+def assert_same_learning(stepper, plain):
+    """Ten steps change the weights as the plain ones do, as far as rounding in Adam allows."""
+
+    def change(each):
+        before = torch.cat([p.detach().flatten() for p in each.model.parameters()])
+        loss = advance(each)["loss_sum"]
+        return torch.cat([p.detach().flatten() for p in each.model.parameters()]) - before, loss
+
+    (ours, loss), (theirs, plain_loss) = change(stepper), change(plain)
+    assert (ours - theirs).norm() < (0.8 if stepper.mode.bf16 else 0.3) * theirs.norm(), "weights"
+    torch.testing.assert_close(loss, plain_loss, rtol=0.1, atol=0)
+    assert all_finite(stepper.model)
+
+
+def steppers(name, dataset, device, execution, **sizes):
+    run = tiny_run(name, **SPARSE | sizes)
+    return [build_stepper(run, dataset, device, each) for each in (execution, PLAIN_PATH)]
+
+
+def assert_learns_like_the_plain_step(name, dataset, device, mode, execution=FAST, **sizes):
+    stepper, plain = steppers(name, dataset, device, execution, **sizes)
     assert stepper.mode.name == mode
     # The check before the run leaves no trace in the weights or the optimiser.
     torch.testing.assert_close(stepper.snapshot(), plain.snapshot(), rtol=0, atol=0)
-    torch.testing.assert_close(
-        advance(stepper)["loss_sum"], advance(plain)["loss_sum"], rtol=0.1, atol=0
-    )
-    assert all_finite(stepper.model)
+    assert_same_learning(stepper, plain)
+    return stepper
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("name", ["tree-find", "film", "mac"])
+def test_a_step_whose_optimiser_is_off_does_not_count_as_learning(name, precision, sparse_dataset):
+    stepper, plain = steppers(name, sparse_dataset, CPU, Execution(precision=precision))
+    stepper.optimizer.step = lambda: None
+    with pytest.raises(AssertionError, match="weights"):
+        assert_same_learning(stepper, plain)
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="compiling for a CPU needs g++")
@@ -64,7 +89,11 @@ def test_a_cpu_takes_the_lean_step_unasked(name, sparse_dataset):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_graphed_step(name, sparse_dataset):
     cuda = prepare_device(Execution())
-    assert_learns_like_the_plain_step(name, sparse_dataset, cuda, "lean+bf16+compiled+cuda-graph")
+    is_nmn = "classifier_channels" in MODELS[name].options and name != "film"
+    mode = f"triton+bf16+{'' if is_nmn else 'compiled+'}cuda-graph"
+    sizes = {"every_model": {"width": 16, "dim": 16, "stem_layers": 6, "stem_pools": [2, 4]}}
+    stepper = assert_learns_like_the_plain_step(name, sparse_dataset, cuda, mode, **sizes)
+    assert "triton.stem" in stepper.kernels
 
 
 class Recording(TorchDispatchMode):
@@ -99,7 +128,7 @@ def host_syncs(action):
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(mode_module, "cpu_swaps", lambda: STATIC)
+    monkeypatch.setattr(mode_module, "cpu_swaps", lambda: ANYWHERE)
 
 
 def restarted(name, dataset, mode):
@@ -148,6 +177,26 @@ def pretend_cuda(monkeypatch):
         monkeypatch.setattr(torch.cuda, name, fake)
 
 
+@pytest.mark.parametrize("is_replayed", [True, False])
+def test_a_captured_validation_follows_the_weights_or_is_not_used(
+    is_replayed, tiny_dataset, pretend_cuda, monkeypatch, caplog
+):
+    stepper = build_stepper(tiny_run(), tiny_dataset, CPU, PLAIN_PATH)
+    scorers = {
+        part: Scorer(tiny_dataset, tiny_dataset.part(part), CPU) for part in ("val", "train")
+    }
+    if not is_replayed:
+        monkeypatch.setattr(ReplayedGraph, "replay", lambda self: self.calls[-1][-1].add_(1))
+    graphed, called = (Validation(stepper.model, scorers, g) for g in (True, False))
+    first = graphed.errors()
+    advance(stepper)
+    expected = called.errors()
+    if is_replayed:
+        monkeypatch.setattr(Scorer, "logits", None)
+    assert graphed.errors() == expected != first
+    assert ("cannot be a CUDA graph" in caplog.text) != is_replayed
+
+
 @pytest.mark.parametrize("name", ["stochastic-residual", "mac"])
 @pytest.mark.parametrize("lean", [False, True])
 def test_replaying_a_captured_step_trains_like_calling_it(
@@ -194,7 +243,7 @@ def with_gradient_times(factor):
     ],
 )
 def test_a_faulty_compiled_step_falls_back(loss, reason, tiny_dataset, monkeypatch, caplog):
-    monkeypatch.setattr(mode_module, "compile_loss", lambda: loss)
+    monkeypatch.setattr(mode_module, "compile_loss", lambda whole: loss)
     stepper, plain = (
         build_stepper(tiny_run(), tiny_dataset, CPU, fast) for fast in (FAST, PLAIN_PATH)
     )
@@ -235,12 +284,20 @@ def test_a_wrong_gradient_in_one_group_of_parameters_is_caught(
 ):
     execution = Execution(path="fast", precision=precision)
     for planted, expected in ((1, True), (factor, False)):
-        monkeypatch.setattr(
-            mode_module, "compile_loss", partial(with_gradients_of, prefix, planted)
-        )
+        loss = with_gradients_of(prefix, planted)
+        monkeypatch.setattr(mode_module, "compile_loss", lambda whole, loss=loss: loss)
         mode = build_stepper(tiny_run(name), tiny_dataset, CPU, execution).mode
         assert mode.compiled == expected, caplog.text
     assert "gradient" in caplog.text
+
+
+def test_a_form_that_is_wrong_only_in_validation_is_caught(sparse_dataset, monkeypatch, caplog):
+    def forward(self, images, original=patches.DistinctStem.forward):
+        return original(self, images) * (1 if self.training else 1.1)
+
+    monkeypatch.setattr(patches.DistinctStem, "forward", forward)
+    assert steppers("tree-find", sparse_dataset, CPU, Execution())[0].mode == PLAIN
+    assert "its logits in scoring" in caplog.text
 
 
 def test_the_check_takes_fewer_examples_when_the_plain_step_does_not_fit(tiny_dataset, monkeypatch):
@@ -250,7 +307,7 @@ def test_the_check_takes_fewer_examples_when_the_plain_step_does_not_fit(tiny_da
         return loss(model, rows, *args)
 
     monkeypatch.setattr(mode_module, "batch_loss", needing_memory)
-    monkeypatch.setattr(mode_module, "compile_loss", lambda: step.batch_loss)
+    monkeypatch.setattr(mode_module, "compile_loss", lambda whole: step.batch_loss)
     stepper = build_stepper(tiny_run(), tiny_dataset, CPU, FAST)
     assert (stepper.mode.name, stepper.settings.batch_size) == ("lean+bf16+compiled", 16)
 
@@ -268,15 +325,17 @@ def test_a_gpu_keeps_whichever_half_works(
     broken, expected, tiny_dataset, pretend_cuda, as_on_a_gpu, monkeypatch, caplog
 ):
     monkeypatch.setattr(step_selection, "has_native_bf16", lambda device: True)
+    monkeypatch.setattr(step_selection.gpu, "suits_card", lambda device: False)
     modes = step_selection.fast_modes(torch.device("cuda"), Execution())
     monkeypatch.setattr(step_selection, "fast_modes", lambda *_: modes)
     if broken == "lean":
-        monkeypatch.setattr(classifier, "fold", no_compiler)
+        monkeypatch.setattr(modules.HalfFind, "forward", no_compiler)
     loss = no_compiler if broken == "compiler" else step.batch_loss
-    monkeypatch.setattr(mode_module, "compile_loss", lambda: loss)
+    monkeypatch.setattr(mode_module, "compile_loss", lambda whole: loss)
     if broken == "graph":
         monkeypatch.setattr(ReplayedGraph, "replay", lambda self: None)
-    assert build_stepper(tiny_run(), tiny_dataset, CPU, Execution()).mode.name == expected
+    stepper = build_stepper(tiny_run("tree-find"), tiny_dataset, CPU, Execution())
+    assert stepper.mode.name == expected
     assert ("Falling back" in caplog.text) == bool(broken)
 
 

@@ -8,7 +8,7 @@ import torch
 
 from sqoop import build_model, host
 from sqoop.errors import SqoopError
-from sqoop.fast import STATIC, accelerate
+from sqoop.fast import ANYWHERE, accelerate
 from sqoop.study.settings import Execution
 from sqoop.training import machine, modes, step_selection
 
@@ -24,7 +24,7 @@ def card(monkeypatch):
     """Makes torch see one card of a compute capability. Its own test for bf16 is left in place."""
 
     def insert(major):
-        properties = type("Properties", (), {"major": major})
+        properties = type("Properties", (), {"major": major, "minor": 0})
         answers = {"is_available": True, "device_count": 1, "current_device": 0, "set_device": None}
         answers |= {"get_device_properties": properties, "get_device_name": "Tesla V100"}
         for name, answer in (answers | {"_check_bf16_tensor_supported": True}).items():
@@ -93,7 +93,7 @@ def test_each_local_job_gets_a_mig_slice_of_its_own(allowed, taken, tmp_path, mo
 
 
 @pytest.mark.parametrize("g", ["relu", "linear"])
-@pytest.mark.parametrize("swaps", [{}, STATIC], ids=["plain", "lean"])
+@pytest.mark.parametrize("swaps", [{}, ANYWHERE], ids=["plain", "lean"])
 def test_relnets_large_logits_are_not_rounded_to_bf16(g, swaps):
     model = accelerate(build_model("relnet", image_size=32, width=8, g=g, g_width=16), swaps)
     last = model.classifier[-1]

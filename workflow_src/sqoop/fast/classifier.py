@@ -1,7 +1,6 @@
-"""The pooling classifier, with its wide map made once and never differentiated.
+"""The pooling classifier on the CPU's kernels, which never store its wide map.
 
-Batch norm's statistics follow from those of the narrow input, so it folds into the convolution.
-Only each channel's largest cell then takes a gradient.
+Only each channel's largest cell takes a gradient, apart from what comes through batch norm.
 """
 
 from typing import Any
@@ -12,34 +11,14 @@ from torch.nn import functional
 
 from sqoop.fast.native.calls import channels_last, covers, lanes
 from sqoop.fast.native.peaks import peaks
-from sqoop.fast.norm import exact_product, fold
-from sqoop.fast.parts import is_conv, is_norm
-from sqoop.models.layers import PoolingClassifier, grid_cells, remember
+from sqoop.fast.parts import is_projection
+from sqoop.models.layers import PoolingClassifier, remember
 
 
-class FoldedClassifier(PoolingClassifier):
+class SparseClassifier(PoolingClassifier):
     @staticmethod
-    def suits(plain: PoolingClassifier) -> bool:
-        layers = list(plain.project)
-        return len(layers) == 2 and is_conv(layers[0], 1) and is_norm(layers[1])
-
-    def forward(self, features: Tensor) -> Tensor:
-        layers: list[Any] = list(self.project)
-        conv, norm = layers
-        if not norm.training:
-            return super().forward(features)
-        cells = grid_cells(features).to(conv.weight.dtype)
-        count, mean = cells.shape[0] * cells.shape[1], cells.mean((0, 1))
-        centred = cells - mean
-        covariance = exact_product(centred.mT, centred).sum(0) / count
-        weight, bias = fold(conv.weight.flatten(1), norm, mean, covariance, count)
-        largest = weight.detach().expand(len(cells), -1, -1) @ centred.detach().mT
-        picked = cells.gather(1, largest.max(2).indices[..., None].expand(-1, -1, cells.shape[2]))
-        return self.decide(((picked * weight).sum(2) + bias).relu())
-
-
-class SparseClassifier(FoldedClassifier):
-    """On the CPU's kernels, which keep only a few cells of the wide map at a time."""
+    def suits(classifier: PoolingClassifier) -> bool:
+        return is_projection(classifier.project)
 
     def forward(self, features: Tensor) -> Tensor:
         layers: list[Any] = list(self.project)

@@ -7,16 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sqoop.fast.modules import HalfFind, RowResidual
+from sqoop.fast.modules import HalfFind, batched_leaves
 from sqoop.fast.native.calls import channels_first, channels_last, covers
 from sqoop.fast.native.conv import convolve
 from sqoop.fast.native.join import join
 from sqoop.fast.native.norm import normalise
 from sqoop.fast.native.residual import residual
-from sqoop.fast.parts import is_norm, keeps_size
+from sqoop.fast.parts import is_block
 from sqoop.models.film import Block
 from sqoop.models.layers import with_coords
-from sqoop.models.modules import Find, Gamma
+from sqoop.models.modules import Gamma, Residual
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Words:
         return [Words(ids, self.tables) for ids in self.ids.split(sizes)]
 
 
-class FusedResidual(RowResidual):
+class FusedResidual(Residual):
     def parametrize(self, words: Tensor) -> Any:
         tables = list(self.tables)
         if not covers(tables[0], tables[0].shape[2]):
@@ -48,7 +48,7 @@ class FusedResidual(RowResidual):
 
     def leaves(self, gamma: Gamma, h: Tensor) -> Sequence[Tensor]:
         if not isinstance(gamma[0], Words):
-            return super().leaves(gamma, h)
+            return batched_leaves(self, gamma, h)
         return _in_rounds(gamma[0], h, None)
 
 
@@ -62,10 +62,6 @@ def _in_rounds(words: Words, left: Tensor, right: Tensor | None) -> list[Tensor]
 
 
 class FusedFind(HalfFind):
-    @staticmethod
-    def suits(find: Find) -> bool:
-        return keeps_size(find.join, 1) and find.join.bias is not None and keeps_size(find.conv, 3)
-
     def forward(self, gamma: Gamma, left: Tensor, right: Tensor | None = None) -> Tensor:
         if not covers(self.conv.weight, left.shape[1], *self.conv.weight.shape[:2]):
             return super().forward(gamma, left, right)
@@ -90,15 +86,7 @@ class FusedFind(HalfFind):
 
 
 class FusedBlock(Block):
-    @staticmethod
-    def suits(block: Block) -> bool:
-        convs = keeps_size(block.project, 1) and keeps_size(block.conv, 3)
-        return (
-            convs
-            and block.project.bias is not None
-            and is_norm(block.norm)
-            and not block.norm.affine
-        )
+    suits = staticmethod(is_block)
 
     def forward(self, x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
         weight, width = self.project.weight.flatten(1).T, x.shape[1]

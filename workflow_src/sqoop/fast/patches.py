@@ -5,9 +5,7 @@ feature map is held as a table of its distinct vectors and an id for each pixel,
 much smaller than the map. Shapes change with every batch, which would not suit a CUDA graph.
 """
 
-import re
 from functools import partial
-from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -17,32 +15,17 @@ from sqoop.fast.native.norm import normalise
 from sqoop.fast.native.numbering import Numbering, number_patches, number_pixels
 from sqoop.fast.native.pool import pool
 from sqoop.fast.native.table import convolve_table
-from sqoop.fast.parts import spell
+from sqoop.fast.parts import Stage, is_stem, stages_of
 from sqoop.models.layers import Stem, with_coords
 
 WORTHWHILE = 0.3  # the most distinct vectors a pixel for which a table beats a dense convolution
 
 
-class Stage(NamedTuple):
-    """A convolution, its batch norm and its ReLU, with or without pooling."""
-
-    conv: nn.Conv2d
-    norm: nn.BatchNorm2d
-    pools: bool
-
-
 class DistinctStem(Stem):
-    @staticmethod
-    def suits(stem: Stem) -> bool:
-        return bool(re.fullmatch("(cnp?r)+", spell(stem)))
+    suits = staticmethod(is_stem)
 
     def forward(self, images: Tensor) -> Tensor:
-        layers: list[Any] = list(self)
-        stages = [
-            Stage(layer, layers[at + 1], isinstance(layers[at + 2], nn.MaxPool2d))
-            for at, layer in enumerate(layers)
-            if isinstance(layer, nn.Conv2d)
-        ]
+        stages = stages_of(self)
         weight = stages[0].conv.weight
         if not covers(weight, *(stage.conv.out_channels for stage in stages)):
             return super().forward(images)

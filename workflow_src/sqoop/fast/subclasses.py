@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-# A subclass may override these methods, because no fast form replaces or calls them.
+# A subclass may override these methods, because no fast form calls them.
 _FREE_TO_OVERRIDE = {"forward", "word_attention", "p_tree", "structure_parameters"}
 
 
@@ -16,7 +16,7 @@ def beneath_subclass(
     """A class in which the user's methods call the fast forms of the built-in's.
 
     None unless the model is `like` a built-in one, and overrides no inner method such as `wire`.
-    A fast form skips or merges calls, which such an override, a hook or a new layer could notice.
+    A fast form skips or merges calls, which such an override or a new layer could notice.
     """
     own: Any = type(model)
     built_in = vars(model).get("built_in_class")
@@ -27,13 +27,9 @@ def beneath_subclass(
     overrides = {name for name in added if not name.startswith("__") and hasattr(faster, name)}
     parts = list(model.modules())[1:]
     is_known = all(type(part).__module__.startswith(("sqoop.", "torch.")) for part in parts)
-    is_hooked = any(part._forward_hooks or part._forward_pre_hooks for part in parts)
-    return (
-        None if overrides - _FREE_TO_OVERRIDE or is_hooked or not is_known else _both(own, faster)
-    )
+    return None if overrides - _FREE_TO_OVERRIDE or not is_known else _both(own, faster)
 
 
 @cache
 def _both(own: Any, faster: Any) -> type[nn.Module]:
-    kept = {"__module__": own.__module__, "takes_glyphs": vars(own).get("takes_glyphs")}
-    return type(own.__name__, (own, faster), kept)
+    return type(own.__name__, (own, faster), {"__module__": own.__module__})

@@ -50,7 +50,11 @@ class Film(nn.Module):
 
     def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         x, (_, q) = self.stem(images), self.encoder(questions)
-        modulation = self.modulation(q).view(len(q), len(self.blocks), 2, -1, 1, 1)
+        return self.classifier(with_coords(self.run_blocks(x, self.modulation(q))))
+
+    def run_blocks(self, x: Tensor, modulation: Tensor) -> Tensor:
+        """`modulation` is [B, blocks * 2 * width]: each block's gamma - 1, and then its beta."""
+        modulation = modulation.view(len(x), len(self.blocks), 2, -1, 1, 1)
         for index, block in enumerate(self.blocks):
             x = block(x, 1 + modulation[:, index, 0], modulation[:, index, 1])
-        return self.classifier(with_coords(x))
+        return x

@@ -37,13 +37,13 @@ class Scorer:
         on_gpu = device.type == "cuda"  # of pixels, RelNet takes 13 MB an example
         self._batch_size = (64, 256)[on_gpu] if input == "pixels" else 512
 
-    def _batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[Batch]:
         for rows in self._rows.split(self._batch_size):
             yield draw(rows, self._atlas, self._size, self._input)
 
     def logits(self, model: nn.Module) -> Tensor:
-        with _evaluating(model):
-            answers = (model(b.images, b.questions) for b in self._batches())
+        with evaluating(model):
+            answers = (model(b.images, b.questions) for b in self.batches())
             return torch.cat([logits_of(answer).float() for answer in answers])
 
     def error(self, logits: Tensor) -> float:
@@ -57,19 +57,19 @@ class Scorer:
         """The error of each layout of a mixture, alone. Empty for any other model."""
         if not isinstance(model, MixesLayouts):
             return {}
-        with _evaluating(model):
-            found = [model.layout_logits(b.images, b.questions) for b in self._batches()]
+        with evaluating(model):
+            found = [model.layout_logits(b.images, b.questions) for b in self.batches()]
         return {name: self.error(torch.cat([f[name] for f in found])) for name in found[0]}
 
     def structure(self, model: nn.Module) -> Json:
         """p(tree), mean attention over the words, and kappa, for the models that have them."""
         found: Json = {}
-        with _evaluating(model):
+        with evaluating(model):
             if isinstance(model, WeighsTheTree):
                 found["p_tree"] = finite(model.p_tree())
             if isinstance(model, AttendsToWords):
                 attend = model.word_attention
-                alpha = torch.cat([attend(b.questions).float() for b in self._batches()])
+                alpha = torch.cat([attend(b.questions).float() for b in self.batches()])
                 found["attention"] = [[finite(a) for a in unit] for unit in alpha.mean(0).cpu()]
                 found["kappa"] = finite(kappa(alpha[:, : getattr(model, "kappa_units", None)]))
         return found
@@ -80,8 +80,8 @@ class Scorer:
             return {}
         sums: dict[str, float] = defaultdict(float)
         counts: dict[str, int] = defaultdict(int)
-        with _evaluating(model):
-            for batch in self._batches():
+        with evaluating(model):
+            for batch in self.batches():
                 for name, mean in scalars_of(model, batch.images, batch.questions).items():
                     sums[name] += float(mean) * len(batch.answers)
                     counts[name] += len(batch.answers)
@@ -111,7 +111,7 @@ def pack_predictions(logits: Tensor) -> str:
 
 
 @contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
+def evaluating(model: nn.Module) -> Iterator[None]:
     was_training = model.training
     model.eval()
     try:

@@ -1,16 +1,18 @@
-"""Quicker ways to take the same step: lean, in bf16, compiled, and as one CUDA graph."""
+"""Quicker ways to take the same step: lean, on kernels, in bf16, compiled, and as a CUDA graph."""
 
-import gc
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sqoop.fast import NATIVE, STATIC, accelerate, cpu_swaps, takes_glyphs
+from sqoop.data.drawing import draw
+from sqoop.fast import ANYWHERE, NATIVE, Swaps, accelerate, cpu_swaps, gpu_swaps
 from sqoop.fast.native.adam import NativeAdam
+from sqoop.fast.usage import watching
 from sqoop.study.settings import TrainingSettings
+from sqoop.training.graphs import capture
 from sqoop.training.step import PlainStepper, batch_loss
 
 WARM_UP_STEPS = 3
@@ -24,16 +26,25 @@ class Mode:
     compiled: bool = False
     graphed: bool = False
     lean: bool = False  # with the exact shortcuts of `sqoop.fast`
+    triton: bool = False  # lean, and with the GPU's kernels among those shortcuts
 
     @property
     def name(self) -> str:
         parts = {
-            "lean": self.lean,
+            "triton" if self.triton else "lean": self.lean,
             "bf16": self.bf16,
             "compiled": self.compiled,
             "cuda-graph": self.graphed,
         }
         return "+".join(name for name, used in parts.items() if used) or "plain"
+
+    def swaps(self, device: torch.device) -> Swaps:
+        """The fast forms that a model takes. The C kernels suit neither a compiler nor a graph."""
+        if not self.lean:
+            return {}
+        if self.triton:
+            return gpu_swaps()
+        return ANYWHERE if self.compiled or self.graphed or device.type != "cpu" else cpu_swaps()
 
     def autocast(self, device: torch.device) -> torch.autocast:
         # The cache of cast weights would outlive the capture of a graph.
@@ -55,54 +66,56 @@ class Stepper(PlainStepper):
     ) -> None:
         super().__init__(model, rows, atlas, image_size, settings)
         self.mode = mode
-        self._batch_loss = compile_loss() if mode.compiled else batch_loss
-        if mode.lean:
-            static = mode.compiled or mode.graphed or self.device.type == "cuda"
-            swaps = STATIC if static else cpu_swaps()
-            accelerate(model, swaps)
-            if swaps is NATIVE and NativeAdam.suits(model):
-                self.optimizer.__class__ = NativeAdam
-        self._glyphs = settings.input == "pixels" and takes_glyphs(model)
+        self.kernels: set[str] = set()  # the names of those that its steps have run
+        self._batch_loss: Callable[..., Tensor] = batch_loss
+        self._draw = draw
         self._graph: torch.cuda.CUDAGraph | None = None
+        accelerate(model, swaps := mode.swaps(self.device))
+        if swaps is NATIVE and NativeAdam.suits(model):
+            self.optimizer.__class__ = NativeAdam
+        if mode.triton:
+            self._take_triton()
+        if self.mode.compiled:
+            self._batch_loss = compile_loss(whole=not self.mode.triton)
         if mode.graphed:
             self._capture()
 
     def __call__(self) -> None:
         if self._graph is None:
-            super().__call__()
+            with watching(self.kernels):
+                super().__call__()
         else:
             self._graph.replay()
 
     def loss(self, rows: Tensor) -> Tensor:
         with self.mode.autocast(self.device):
-            scenes = rows, self.atlas, self.image_size
-            return self._batch_loss(self.model, *scenes, self._glyphs, self.settings.input)
+            scenes = rows, self.atlas, self.image_size, self.settings.input
+            return self._batch_loss(self.model, *scenes, self._draw)
+
+    def _queue_any_batches(self) -> None:
+        self.queue(torch.arange(self._order.numel()).view_as(self._order).numpy() % len(self.rows))
+
+    def _take_triton(self) -> None:
+        """Take one step to see which kernels suit this model, and make the mode say what is so."""
+        from sqoop.fast.gpu import drawing
+        from sqoop.fast.gpu.swaps import leave_nothing_to_compile
+
+        if self.settings.input == "pixels":
+            self._draw = drawing.draw
+        with self.rehearsal():
+            self._queue_any_batches()
+            self()
+        compiled = self.mode.compiled and not leave_nothing_to_compile(self.model, self.kernels)
+        self.mode = replace(self.mode, triton=bool(self.kernels), compiled=compiled)
 
     def _capture(self) -> None:
-        # Freeing a graph drops the cuBLAS workspace of its stream, which a later graph may be
-        # using (pytorch issue 193402). So every abandoned one goes before this one is begun.
-        gc.collect()
-        before = self.snapshot()
-        self.queue(torch.arange(self._order.numel()).view_as(self._order).numpy() % len(self.rows))
-        # A graph keeps the cuBLAS workspace of the stream it was captured on, so a run that shares
-        # the GPU captures on its own stream. The default stream cannot capture.
-        current = torch.cuda.current_stream()
-        side = torch.cuda.Stream() if current == torch.cuda.default_stream() else current
-        side.wait_stream(current)
-        with torch.cuda.stream(side):  # compiling and cuDNN's search must be over before capture
-            for _ in range(WARM_UP_STEPS):
-                super().__call__()
-        current.wait_stream(side)
-        self.optimizer.zero_grad(set_to_none=True)
-        graph = torch.cuda.CUDAGraph()
-        # The outer context puts the current stream back even when a capture fails.
-        with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
-            super().__call__()
-        self._graph = graph
-        self.restore(before)
+        with self.rehearsal():
+            self._queue_any_batches()
+            self._graph = capture(self, WARM_UP_STEPS)
 
 
-def compile_loss() -> Callable[..., Tensor]:
+def compile_loss(whole: bool = True) -> Callable[..., Tensor]:
+    """`batch_loss`, compiled as one `whole` graph, or else in the pieces between the kernels."""
     # `fallback_random` gives dropout the plain path's random numbers, so the two stay comparable.
     # Mix-order reductions can leave part of a gradient unwritten (pytorch issue 193061).
     options: dict[str, Any] = {"fallback_random": True, "triton.mix_order_reduction": False}
@@ -112,7 +125,7 @@ def compile_loss() -> Callable[..., Tensor]:
         f"torch.amp.autocast_mode._{switch}_autocast": str(torch.__version__)
         for switch in ("enter", "exit")
     }
-    compiled = torch.compile(batch_loss, fullgraph=True, dynamic=False, options=options)
+    compiled = torch.compile(batch_loss, fullgraph=whole, dynamic=False, options=options)
     from torch._functorch import config
 
     # The backward pass is traced with the forward one, but runs outside autocast.

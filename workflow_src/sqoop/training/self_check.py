@@ -1,18 +1,22 @@
-"""Take a few steps in a fast mode and in the plain one, and compare what they did."""
+"""Hold a fast form to the plain model: in a few steps of training, and in its answers."""
 
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from sqoop.data.drawing import Batch
+from sqoop.models.protocols import logits_of
 from sqoop.storage import Array
-from sqoop.training.evaluation import all_finite
+from sqoop.training.evaluation import all_finite, evaluating
 from sqoop.training.modes import Stepper
+from sqoop.training.step import same_random_numbers
 
 CHECK_STEPS = 5  # the known way to get NaN weights from a compiled step takes four
 # How far off the plain step's each quantity may be, beyond what rounding explains.
 _SLACK = {"loss": 0.05, "gradient": 0.1, "bn_update": 0.02, "travel": 0.2}
 _PARAMETER_SLACK = 0.5  # a gradient that is left at zero is 1 off, and one of the wrong sign 2
+_LOGIT_SLACK = 1e-3  # of the largest logit; both sides are in fp32
 
 
 class DisagreementError(Exception):
@@ -34,11 +38,11 @@ class Trial:
 
 def take_trial(stepper: Stepper, batches: Array) -> Trial:
     """Take a step on each of `batches`, then put the stepper back as it was."""
-    before, parameters = stepper.snapshot(), dict(stepper.model.named_parameters())
+    parameters = dict(stepper.model.named_parameters())
     running = [b for name, b in stepper.model.named_buffers() if "running_" in name]
     running.append(torch.zeros(1, device=stepper.device))  # for a model that has none
     start, first_statistics = _flat(list(parameters.values())), _flat(running)
-    with torch.random.fork_rng([stepper.device] if stepper.device.type == "cuda" else []):
+    with stepper.rehearsal():
         stepper.queue(batches)
         stepper()
         loss = _flat([stepper.loss_sum])
@@ -49,10 +53,8 @@ def take_trial(stepper: Stepper, batches: Array) -> Trial:
         bn_update = _flat(running) - first_statistics
         for _ in batches[1:]:
             stepper()
-    travel = (_flat(list(parameters.values())) - start).norm()
-    trial = Trial(loss, gradients, bn_update, travel, all_finite(stepper.model))
-    stepper.restore(before)
-    return trial
+        travel = (_flat(list(parameters.values())) - start).norm()
+        return Trial(loss, gradients, bn_update, travel, all_finite(stepper.model))
 
 
 def require_agreement(fast: Trial, plain: Trial, rounded: Trial) -> None:
@@ -73,6 +75,29 @@ def require_agreement(fast: Trial, plain: Trial, rounded: Trial) -> None:
         exact = plain.gradients[name]
         error, noise = (_distance(t.gradients[name], exact, scale) for t in (fast, rounded))
         _require(f"the gradient of {name}", error, 2 * noise + _PARAMETER_SLACK)
+
+
+def require_same_logits(fast: nn.Module, plain: nn.Module, batch: Batch) -> None:
+    """Raise DisagreementError unless both models, which have equal weights, score `batch` alike."""
+
+    def logits(model: nn.Module) -> Tensor:
+        with evaluating(model), same_random_numbers(batch.images.device):
+            return logits_of(model(batch.images, batch.questions)).float()
+
+    found, exact = logits(fast), logits(plain)
+    allowed = _LOGIT_SLACK * float(exact.nan_to_num().abs().max().clamp_min(0.1))
+    if not torch.allclose(found, exact, rtol=0, atol=allowed, equal_nan=True):
+        error = float((found - exact).abs().max())
+        raise DisagreementError(f"its logits in scoring are {error:.2g} off the plain model's")
+
+
+def settle_statistics(model: nn.Module, batch: Batch) -> None:
+    """Give batch norms the statistics of `batch`. With their first ones, inputs hardly count."""
+    for layer in model.modules():
+        if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+            layer.momentum = 1.0
+    with torch.no_grad(), same_random_numbers(batch.images.device):
+        model.train()(batch.images, batch.questions)
 
 
 def _gradient_scales(plain: Trial) -> dict[str, Tensor]:

@@ -1,13 +1,13 @@
 """One optimiser step: pick a batch, draw it, forward, backward, Adam. Nothing reads the device."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from sqoop.data.dataset import Dataset
-from sqoop.data.drawing import centres, draw
-from sqoop.fast.windows import Glyphs
+from sqoop.data.drawing import Batch, draw
 from sqoop.models import instantiate
 from sqoop.models.protocols import logits_of
 from sqoop.storage import Array
@@ -30,12 +30,11 @@ def batch_loss(
     rows: Tensor,
     atlas: Tensor,
     image_size: int,
-    glyphs: bool = False,
     input: str = "pixels",
+    draw: Callable[[Tensor, Tensor, int, str], Batch] = draw,
 ) -> Tensor:
     images, questions, answers = draw(rows, atlas, image_size, input)
-    pictures = Glyphs(images, centres(rows)) if glyphs else images
-    answer = model(pictures, questions)
+    answer = model(images, questions)
     loss = nn.functional.cross_entropy(logits_of(answer).float(), answers)
     return loss + answer[1].float() if isinstance(answer, tuple) else loss
 
@@ -97,3 +96,16 @@ class PlainStepper:
         """Copy in place: a captured graph holds the addresses of these tensors."""
         for name, tensor in self.state().items():
             tensor.copy_(saved[name])
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Afterwards the weights, the optimiser and the random numbers are as they were before."""
+        before = self.snapshot()
+        with same_random_numbers(self.device):
+            yield
+        self.restore(before)
+
+
+def same_random_numbers(device: torch.device) -> AbstractContextManager[None]:
+    """After this block, torch draws the random numbers that it would have drawn without it."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])

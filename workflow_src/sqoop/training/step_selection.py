@@ -1,16 +1,15 @@
 """Choose the fastest way to step that works here and agrees with the plain step."""
 
-import copy
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 import torch
-from torch import nn
 
 from sqoop.data.dataset import Dataset
-from sqoop.data.drawing import ink, pack
+from sqoop.data.drawing import draw, ink, pack
+from sqoop.fast import gpu
 from sqoop.storage import Array
 from sqoop.study.code_digest import code_of
 from sqoop.study.runs import Run
@@ -18,7 +17,14 @@ from sqoop.study.settings import Execution
 from sqoop.training.batches import BatchOrder
 from sqoop.training.machine import has_native_bf16
 from sqoop.training.modes import PLAIN, Mode, Stepper
-from sqoop.training.self_check import CHECK_STEPS, Trial, require_agreement, take_trial
+from sqoop.training.self_check import (
+    CHECK_STEPS,
+    Trial,
+    require_agreement,
+    require_same_logits,
+    settle_statistics,
+    take_trial,
+)
 from sqoop.training.step import first_model
 
 log = logging.getLogger(__name__)
@@ -26,7 +32,7 @@ log = logging.getLogger(__name__)
 # With fewer pixels than this in a batch, the lean step costs a CPU more time than it saves.
 LEAN_FROM = 2**15
 CHECK_EXAMPLES = 8  # the batch size at which an uncompiled step is compared with the plain one
-Build = Callable[[nn.Module, Mode, int], Stepper]  # from a model, a mode and a batch size
+Build = Callable[[Mode, int], Stepper]  # from a mode and a batch size, at the first weights
 
 
 @dataclass
@@ -45,22 +51,27 @@ def build_stepper(
 ) -> Stepper:
     """The run's freshly initialised model, ready to step in the fastest mode allowed."""
     cell, size = run.cell, dataset.settings.image_size
-    model, batch_size = first_model(run, dataset, device), cell.training.batch_size
+    first_weights, batch_size = (
+        first_model(run, dataset, device).state_dict(),
+        cell.training.batch_size,
+    )
     rows, atlas = pack(dataset.part("train"), device), ink(dataset, device)
 
-    def build(model: nn.Module, mode: Mode, batch_size: int) -> Stepper:
-        settings = replace(cell.training, batch_size=batch_size)
-        return Stepper(model, rows, atlas, size, settings, mode)
+    def build(mode: Mode, batch_size: int) -> Stepper:
+        # The model is built anew, because a copy's hooks would go on referring to the original.
+        twin = first_model(run, dataset, device)
+        twin.load_state_dict(first_weights)
+        return Stepper(twin, rows, atlas, size, replace(cell.training, batch_size=batch_size), mode)
 
     tiny = cell.training.input == "pixels" and batch_size * size**2 < LEAN_FROM
     modes = fast_modes(device, execution, tiny)
     if code_of(cell.model).edits_sqoop:
         modes = _without_lean(modes)
     if not modes or not check:
-        return build(model, [*modes, PLAIN][0], batch_size)
+        return build([*modes, PLAIN][0], batch_size)
     batches = BatchOrder(len(rows), batch_size, run.seed).batches(0, CHECK_STEPS)
     shape = cell.model, batch_size, cell.input_shape, size, atlas.shape, rows.shape[1]
-    return fast_stepper(model, build, modes, batches, shape)
+    return fast_stepper(build, modes, batches, shape)
 
 
 def fast_modes(device: torch.device, execution: Execution, tiny: bool = False) -> list[Mode]:
@@ -82,7 +93,12 @@ def fast_modes(device: torch.device, execution: Execution, tiny: bool = False) -
     compiled, lean = Mode(bf16, compiled=True), Mode(bf16, lean=True)
     if on_gpu:
         whole = replace(compiled, graphed=True)
-        return [replace(whole, lean=True), whole, replace(lean, graphed=True), compiled]
+        graphed = [replace(whole, lean=True), whole, replace(lean, graphed=True)]
+        if not gpu.suits_card(device):
+            return [*graphed, compiled]
+        best = replace(whole, lean=True, triton=True)
+        uncompiled, ungraphed = replace(best, compiled=False), replace(best, graphed=False)
+        return [best, uncompiled, *graphed, ungraphed, compiled]
     if execution.path == "fast":
         return [replace(compiled, lean=True), compiled]
     return [lean] if bf16 or not tiny else []
@@ -98,14 +114,12 @@ def _without_lean(modes: list[Mode]) -> list[Mode]:
             "sqoop's models or trainer were edited, so this run takes no shortcuts and is slower. "
             "A model of your own keeps them for the layers that it uses unchanged."
         )
-    kept = dict.fromkeys(replace(mode, lean=False) for mode in modes)
+    kept = dict.fromkeys(replace(mode, lean=False, triton=False) for mode in modes)
     return [mode for mode in kept if mode != PLAIN]
 
 
-def fast_stepper(
-    model: nn.Module, build: Build, modes: Sequence[Mode], batches: Array, shape: object
-) -> Stepper:
-    """A stepper for a copy of `model`, in the first of `modes` that builds and passes its check.
+def fast_stepper(build: Build, modes: Sequence[Mode], batches: Array, shape: object) -> Stepper:
+    """A stepper in the first of `modes` that builds and passes its check.
 
     `batches` is [steps, batch size] indices of the examples to check with. `shape` is any value
     that identifies the model and its sizes. Consecutive runs with an equal `shape` share one
@@ -118,33 +132,38 @@ def fast_stepper(
         _latest.shape, _latest.failed = shape, set()
     modes, batch_size = [mode for mode in modes if mode not in _latest.failed], batches.shape[1]
     if not modes:
-        return build(model, PLAIN, batch_size)
+        return build(PLAIN, batch_size)
     # Uncompiled modes are checked on a few examples, because the plain step on a whole batch would
     # need more memory than the run itself. A compiled mode is tied to its batch size.
     if not any(mode.compiled or mode.graphed for mode in modes):
         batches = batches[:, :CHECK_EXAMPLES]
     # An error in the plain step is the model's own, so it is raised and causes no fallback.
-    plain, batches = _plain_trial(model, build, batches)
-
-    def stepper_for(mode: Mode, examples: int = batches.shape[1]) -> Stepper:
-        return build(copy.deepcopy(model), mode, examples)
+    plain, batches = _plain_trial(build, batches)
+    examples, settled = batches.shape[1], build(PLAIN, batches.shape[1])
+    scenes = settled.rows[batches[0]], settled.atlas, settled.image_size, settled.settings.input
+    batch = draw(*scenes)
+    settle_statistics(settled.model, batch)
 
     @cache
     def rounded(bf16: bool) -> Trial:
         """The plain step's trial in this precision, which shows how much rounding to allow."""
-        return take_trial(stepper_for(Mode(bf16)), batches) if bf16 else plain
+        return take_trial(build(Mode(bf16), examples), batches) if bf16 else plain
 
     def checked(mode: Mode) -> Stepper:
         """A stepper in `mode` for whole batches. Raises if it disagrees with the plain step.
 
         As a function of its own, it frees a rejected stepper's memory before the next is built.
         """
-        reference, stepper = rounded(mode.bf16), stepper_for(mode)
+        reference, stepper = rounded(mode.bf16), build(mode, examples)
         require_agreement(take_trial(stepper, batches), plain, reference)
-        if batches.shape[1] == batch_size:
+        if mode.lean:  # Validation runs other kernels than a step does.
+            with stepper.rehearsal():
+                stepper.model.load_state_dict(settled.model.state_dict())
+                require_same_logits(stepper.model, settled.model, batch)
+        if examples == batch_size:
             return stepper
         del stepper
-        return stepper_for(mode, batch_size)
+        return build(mode, batch_size)
 
     for mode in modes:
         try:
@@ -157,10 +176,10 @@ def fast_stepper(
                 type(error).__name__,
                 " ".join(str(error).split())[:400],
             )
-    return build(model, PLAIN, batch_size)
+    return build(PLAIN, batch_size)
 
 
-def _plain_trial(model: nn.Module, build: Build, batches: Array) -> tuple[Trial, Array]:
+def _plain_trial(build: Build, batches: Array) -> tuple[Trial, Array]:
     """The plain step's trial, and its batches, which are halved until it fits in memory.
 
     It needs several times the memory of a fast step, which a small GPU or a MIG slice may lack.
@@ -168,7 +187,7 @@ def _plain_trial(model: nn.Module, build: Build, batches: Array) -> tuple[Trial,
     while True:
         examples = batches.shape[1]
         try:
-            return take_trial(build(copy.deepcopy(model), PLAIN, examples), batches), batches
+            return take_trial(build(PLAIN, examples), batches), batches
         except torch.OutOfMemoryError:
             if examples < 4:
                 raise

@@ -11,18 +11,34 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
-from torch import Tensor, nn
+from torch import Tensor
 
-from .conv import add_weight_gradient, conv
-from .norm import remember, statistics
-from .tables import Table
-from .tiles import add_to, cast_all, convolve, dot, relu, tuned_for_picture, zeros_for
+from sqoop.fast.gpu import calls
+from sqoop.fast.gpu.conv import add_weight_gradient, conv
+from sqoop.fast.gpu.norm import remember, statistics
+from sqoop.fast.gpu.tables import Table
+from sqoop.fast.gpu.tiles import add_to, cast_all, convolve, dot, relu, tuned_for_picture, zeros_for
 
 
-def film_blocks(h: Tensor, modulation: Tensor, blocks: nn.ModuleList) -> Tensor:
+def covers(h: Tensor, modulation: Tensor, blocks: Any) -> bool:
+    """Whether the kernels suit the map `h`, and every block has its width."""
+    width, norms = h.shape[1], [block.norm for block in blocks]
+    return (
+        calls.takes(h, blocks.parameters())
+        and calls.is_module_map(h, width)
+        and modulation.shape == (len(h), len(blocks) * 2 * width)
+        and all(block.conv.weight.shape == (width, width, 3, 3) for block in blocks)
+        and calls.can_differentiate([h, modulation, *blocks.parameters()], h.dtype, norms)
+    )
+
+
+@calls.operation("film")
+def film_blocks(h: Tensor, modulation: Tensor, blocks: Any) -> Tensor:
     """`modulation` is [B, blocks * 2 * width]: each block's gamma, and then its beta."""
     parameters = [
-        p for b in blocks for p in (b.project.weight.flatten(1), b.project.bias, b.conv.weight)
+        p
+        for b in blocks
+        for p in (b.project.weight.flatten(1).contiguous(), b.project.bias, b.conv.weight)
     ]
     return _Blocks.apply(h, modulation.float().contiguous(), blocks, *parameters)
 
@@ -38,11 +54,8 @@ class _Blocks(torch.autograd.Function):
         all_sums = zeros_for([2 * width] * len(blocks), h, torch.float32)
         programs, options = tuned_for_picture("join", batch, side)
         for k, block in enumerate(blocks):
-            (u, out), norm, sums = (
-                x.new_empty(2, *x.shape),
-                block.norm,
-                all_sums[k] if block.training else None,
-            )
+            (u, out), norm = x.new_empty(2, *x.shape), block.norm
+            sums = all_sums[k] if norm.training else None
             _project[(programs,)](x, *given[3 * k : 3 * k + 2], u, side, width, **options)
             raw = conv(u, table, kernels[k], table, sums)
             _modulate[(programs,)](
@@ -56,18 +69,18 @@ class _Blocks(torch.autograd.Function):
         return x.view(batch, side, side, width).permute(0, 3, 1, 2)
 
     @staticmethod
+    @calls.only_once
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (saved, modulation), (batch, width, side, _) = (ctx.saved, ctx.modulation), gradient.shape
-        ctx.saved, table, found = None, Table(batch, side), []
+        ctx.saved, table = None, Table(batch, side)
+        found: list[Tensor] = []
         g = gradient.permute(0, 2, 3, 1).contiguous().flatten(0, 2)
         sizes = [width * (width + 2), width, 9 * width**2, 2 * width] * len(saved)
         *zeros, dmodulation = zeros_for([*sizes, modulation.numel()], g, torch.float32)
         dmodulation = dmodulation.view_as(modulation)
         for k, (x, w, u, kernel, raw, sums, eps) in reversed(list(enumerate(saved))):
-            (dw, dbias, dkernel, dsums), (draw, dx) = (
-                zeros[4 * k : 4 * k + 4],
-                x.new_empty(2, *x.shape),
-            )
+            dw, dbias, dkernel, dsums = zeros[4 * k : 4 * k + 4]
+            draw, dx = x.new_empty(2, *x.shape)
             programs, options = tuned_for_picture("join", batch, side)
             for out in (None, draw):
                 _modulate_backward[(programs,)](
@@ -151,19 +164,10 @@ def _modulate_backward(
 
 @triton.jit
 def _project_backward(
-    draw,
-    g,
-    kernel,
-    u,
-    x,
-    w,
-    dx,
-    dw,
-    dbias,
-    SIDE: tl.constexpr,
-    WIDTH: tl.constexpr,
-    ROWS: tl.constexpr,
-):
+    draw, g, kernel, u, x, w, dx, dw, dbias,
+    SIDE: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr,
+):  # fmt: skip
+    """Back through a block's two convolutions, from the gradients for `raw` and for its output."""
     _, rows, at, row, column = _tile(SIDE, WIDTH, ROWS)
     c = tl.arange(0, WIDTH)
     du = convolve(draw, None, rows, kernel, c, SIDE, 3, WIDTH, -1, WIDTH, 9 * WIDTH, 1)

@@ -10,14 +10,37 @@ import triton
 import triton.language as tl
 from torch import Tensor, nn
 
-from .norm import remember
-from .tiles import add_to, dot, relu
+from sqoop.fast.gpu import calls
+from sqoop.fast.gpu.norm import remember
+from sqoop.fast.gpu.tiles import add_to, dot, relu
 
 UNITS = 16
+LARGEST_BATCH = 128
 
 
-def head(p: Tensor, first: nn.Linear, norm: nn.BatchNorm1d, last: nn.Linear) -> Tensor:
-    """[B, inputs] to [B, 2] in fp32. B is a power of two, from 16 to 128."""
+def covers(p: Tensor, decide: Any) -> bool:
+    """Whether `decide` is the pooling classifier's own layers in training, and suits `p`."""
+    if [type(layer) for layer in decide] != [nn.Linear, nn.BatchNorm1d, nn.ReLU, nn.Linear]:
+        return False
+    first, norm, _, last = decide
+    trains = norm.training and norm.affine and norm.track_running_stats
+    return (
+        trains
+        and norm.momentum is not None
+        and first.bias is None
+        and last.bias is not None
+        and last.out_features == 2
+        and calls.takes(p, decide.parameters())
+        and calls.can_differentiate([p, *decide.parameters()], p.dtype)
+        and calls.is_tile(len(p), LARGEST_BATCH)
+        and calls.is_tile(first.out_features)
+    )
+
+
+@calls.operation("head")
+def head(p: Tensor, decide: Any) -> Tensor:
+    """[B, inputs] to [B, 2] in fp32."""
+    first, norm, _, last = decide
     return _Head.apply(p, first.weight, norm.weight, norm.bias, last.weight, last.bias, norm)
 
 
@@ -26,11 +49,8 @@ class _Head(torch.autograd.Function):
     def forward(ctx: Any, p: Tensor, *given: Any) -> Tensor:
         w, gamma, beta, last, bias, norm = given
         (batch, inputs), hidden = p.shape, len(w)
-        logits, unit, inverse = (
-            w.new_zeros(batch, 2),
-            w.new_empty(batch, hidden),
-            w.new_empty(hidden),
-        )
+        logits = w.new_zeros(batch, 2)
+        unit, inverse = w.new_empty(batch, hidden), w.new_empty(hidden)
         _forward[(hidden // UNITS,)](
             p, w, gamma, beta, last, bias, logits, unit, inverse, norm.running_mean,
             norm.running_var, norm.num_batches_tracked, norm.eps, norm.momentum,
@@ -40,6 +60,7 @@ class _Head(torch.autograd.Function):
         return logits
 
     @staticmethod
+    @calls.only_once
     def backward(ctx: Any, g: Tensor) -> tuple[Tensor | None, ...]:
         p, w, gamma, beta, last, unit, inverse = ctx.saved_tensors
         (batch, inputs), hidden = p.shape, len(w)

@@ -14,9 +14,20 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .conv import add_weight_gradient
-from .tables import Table
-from .tiles import add_to, cast_all, convolve, correlate, dot, relu, tuned_for_picture, zeros_for
+from sqoop.fast.gpu.calls import can_differentiate, is_module_map, only_once, operation, takes
+from sqoop.fast.gpu.conv import add_weight_gradient
+from sqoop.fast.gpu.tables import Table
+from sqoop.fast.gpu.tiles import (
+    add_to,
+    cast_all,
+    convolve,
+    correlate,
+    dot,
+    relu,
+    tuned_for_picture,
+    zeros_for,
+)
+from sqoop.models.modules import Find, Residual
 
 
 class Call(NamedTuple):
@@ -36,16 +47,31 @@ WIRINGS = {
 }  # each is its calls, and the numbers of those whose outputs are returned
 
 
-def residual_network(h: Tensor, wiring: str, words: Tensor, tables: list[Tensor]) -> list[Tensor]:
-    """`words` is [3 * B], and `tables` is W3, b3, W2, b2, W1 and b1, with a row for each word."""
-    return _Network.apply(h, wiring, words, None, *tables)
+def covers(h: Tensor, module: Residual | Find) -> bool:
+    """Whether the kernels suit the stem's map `h`, and the module's weights have its width."""
+    width = h.shape[1]
+    if isinstance(module, Residual):
+        shapes = [(rows, width) for taps in (2, 9, 9) for rows in (taps * width, 1)]
+        fits = [table.shape[1:] for table in module.tables] == shapes
+    else:
+        fits = module.conv.weight.shape == (width, width, 3, 3)
+    fits = fits and takes(h, module.parameters()) and is_module_map(h, width)
+    return fits and can_differentiate([h, *module.parameters()], h.dtype)
 
 
-def find_network(h: Tensor, wiring: str, gates: Tensor, layers: list[Tensor]) -> list[Tensor]:
-    """`gates` is [3 * B, width], and `layers` is the weight and bias of the join and the conv."""
-    join, join_bias, conv, conv_bias = layers
-    conv = conv.permute(0, 2, 3, 1).contiguous()
-    return _Network.apply(h, wiring, None, gates, join.flatten(1), join_bias, conv, conv_bias)
+@operation("modules")
+def residual_network(h: Tensor, wiring: str, words: Tensor, module: Residual) -> Any:
+    """The outputs that `wiring` returns. `words` is [3 * B], in the order X, Y, R."""
+    return _Network.apply(h, wiring, words, None, *module.tables)
+
+
+@operation("modules")
+def find_network(h: Tensor, wiring: str, gates: Tensor, module: Find) -> Any:
+    """The outputs that `wiring` returns. `gates` is [3 * B, width], in the order X, Y, R."""
+    join, conv = module.join, module.conv
+    weights = join.weight.flatten(1).contiguous(), conv.weight.permute(0, 2, 3, 1).contiguous()
+    layers = weights[0], join.bias, weights[1], conv.bias
+    return _Network.apply(h, wiring, None, gates.contiguous(), *layers)
 
 
 def _strides(width: int, by_word: bool) -> tuple[tuple[int, int], tuple[int, int, int]]:
@@ -91,6 +117,7 @@ class _Network(torch.autograd.Function):
         return tuple(maps[k].view(shape).permute(0, 3, 1, 2) for k in returned)
 
     @staticmethod
+    @only_once
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (wiring, words, gates, weights, joined, inner, maps), ctx.saved = ctx.saved, None
         (calls, returned), ((batch, width, side, _), shapes) = WIRINGS[wiring], ctx.shapes
@@ -143,10 +170,8 @@ def _part(rows: Tensor | None, word: int, batch: int) -> Tensor | None:
 @triton.jit
 def _tile(words, SIDE: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr):
     """This program's picture, its word (0 if weights are shared), its rows and their offsets."""
-    picture, rows = (
-        tl.program_id(0) // (SIDE * SIDE // ROWS),
-        tl.program_id(0) * ROWS + tl.arange(0, ROWS),
-    )
+    picture = tl.program_id(0) // (SIDE * SIDE // ROWS)
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     word = 0
     if words is not None:
         word = tl.load(words + picture).to(tl.int32)
@@ -281,17 +306,10 @@ def _word_gradients(
 
 @triton.jit
 def _by_word(
-    dw,
-    order,
-    g,
-    second_g,
-    x,
-    second_x,
-    stride,
-    SIDE: tl.constexpr,
-    WIDTH: tl.constexpr,
-    ROWS: tl.constexpr,
-):
+    dw, order, g, second_g, x, second_x, stride,
+    SIDE: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr,
+):  # fmt: skip
+    """Each program sums one row of taps of one convolution, over the pictures of one word."""
     TILES: tl.constexpr = SIDE * SIDE // ROWS
     word = tl.num_programs(1) - 1 - tl.program_id(1)  # the relations come last, and take longest
     c, which, dy = tl.arange(0, WIDTH), tl.program_id(0) // 3, tl.program_id(0) % 3 - 1

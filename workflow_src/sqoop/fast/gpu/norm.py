@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 from torch import Tensor, nn
 
-from .tables import Table
-from .tiles import add_to, pixels_of, relu, row_count, tuned
+from sqoop.fast.gpu.tables import Table
+from sqoop.fast.gpu.tiles import add_to, pixels_of, relu, row_count, tuned
 
 
 @triton.jit

@@ -16,7 +16,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .tiles import tuned
+from sqoop.fast.gpu.tiles import tuned
 
 
 @dataclass(frozen=True)

@@ -48,12 +48,6 @@ def tuned_for_picture(name: str, batch: int, side: int) -> tuple[int, dict[str, 
     return batch * side**2 // options["ROWS"], options
 
 
-def compute_dtype(like: torch.Tensor) -> torch.dtype:
-    """The type in which maps are stored and multiplied. Every sum is taken in fp32."""
-    device = like.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-
-
 def cast_all(tensors: list[torch.Tensor], dtype: torch.dtype) -> list[torch.Tensor]:
     """Copies in `dtype`, made by one launch."""
     if dtype == torch.float32:

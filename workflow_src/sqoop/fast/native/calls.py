@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sqoop.errors import SqoopError
 from sqoop.fast.native.compiler import load_library
+from sqoop.fast.usage import note
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +79,7 @@ def run(dtype: torch.dtype, kernel: str, *arguments: Argument) -> None:
     """
     loaded = library(dtype)
     assert loaded is not None
+    note("c." + kernel.removesuffix("_forward").removesuffix("_backward"))
     is_recorded = torch.is_grad_enabled()  # inside a Function, only if `create_graph` is set
     kept: list[object] = []  # what the pointers point to, which must outlive the call
 
