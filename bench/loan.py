@@ -1,4 +1,4 @@
-"""Spend a loan of a GPU: check the fast path, time it beside the baseline, then train whole runs.
+"""Spend a loan of a GPU: time the fast step for at most a tenth of it, then train whole runs.
 
 OUT gets records.tar, for `sqoop publish`, and log.txt. Called again, with the earlier OUT or after
 publishing, it goes on and repeats nothing.
@@ -14,7 +14,7 @@ from pathlib import Path
 import checkout  # noqa: F401
 from sqoop.commands.work import work
 from sqoop.cost.order import work_order
-from sqoop.cost.speeds import Speeds, speed_file, with_new_steps
+from sqoop.cost.speeds import TOGETHER, speed_file, with_new_steps
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import Archive
 from sqoop.pipeline.jobs import guard_cpu
@@ -29,9 +29,7 @@ from waves import wave
 
 log = logging.getLogger("sqoop.bench")
 
-TOGETHER = 5  # a cell's usual number of seeds
-GAIN = 0.95  # runs share the GPU if that takes at most this share of the time
-OVERHEAD = 1.15  # a whole run over its steps: set-up, validation and scoring
+TIMING_SHARE = 0.1  # of a loan; the rest is for whole runs
 
 
 class Timings:
@@ -94,24 +92,6 @@ def time_steps(
     return failures
 
 
-def train(study: Study, timings: Timings, skip: list[str], deadline: float) -> None:
-    pairs = [
-        [timings.get(name, path) for path in ("together", "fast")]
-        for name in timings.results["models"]
-    ]
-    share = min((many["ms"] / one["ms"] for many, one in pairs if many and one), default=1)
-    speeds, archive = Speeds.of(timings.results), timings.archive
-    work(
-        study,
-        archive.layout,
-        deadline - time.monotonic(),
-        archive.path,
-        TOGETHER if share <= GAIN else 1,
-        skip,
-        lambda cell: OVERHEAD * share * speeds.seconds(cell) if speeds else 0,
-    )
-
-
 def main() -> None:
     started = time.monotonic()
     parser = argparse.ArgumentParser("bench/on-gpu", description=__doc__)
@@ -140,9 +120,10 @@ def main() -> None:
 
     machine = limits(study.execution)
     timings = Timings(study, Archive(args.out / "records.tar", Layout()), machine)
-    failures = time_steps(study, timings, machine, args, deadline)
+    timed_by = started + TIMING_SHARE * (deadline - started)
+    failures = time_steps(study, timings, machine, args, timed_by)
     try:
-        train(study, timings, skip, deadline)
+        work(study, Layout(), deadline - time.monotonic(), timings.archive.path, skip=skip)
     finally:
         log.info("%s\n%s", machine["hardware"], to_text(table(timings.results)))
     if failures:

@@ -20,7 +20,7 @@ from isolation import alone
 from measure import limits, measure
 from sqoop.cost.arithmetic import step_flops
 from sqoop.cost.estimates import duration
-from sqoop.cost.speeds import Speeds, speed_file
+from sqoop.cost.speeds import TOGETHER, Speeds, speed_file
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import table as text_table
 from sqoop.exhibits.formats import to_text
@@ -61,7 +61,7 @@ def time_model(run: Run, paths: list[str], study: Study, args: argparse.Namespac
             given = run, path, study.execution, cache
             try:
                 found[path] = alone(measure, *given, args.seconds, args.together, args.profile)
-                if path == "fast" and "compiled" in found[path]["step"]:
+                if path == "fast" and {"compiled", "triton"} & {*found[path]["step"].split("+")}:
                     again = alone(measure, *given, 0, 1, False)
                     found[path]["cached_setup_seconds"] = again["setup_seconds"]
             except Exception:  # the other measurements are still worth having
@@ -77,13 +77,20 @@ def best_rate(results: Json, rate: str, threads: int) -> float:
     return max((m[rate] for m in machines if m["threads"] == threads), default=0)
 
 
+def share_of_limit(found: Json, limit: float) -> str:
+    """It is empty for the Triton kernels, whose arithmetic depends on the pictures."""
+    if not found["flops"]:
+        return ""
+    share = found["flops"] / (found["ms"] / 1000) / (limit * found.get("threads", 1))
+    return f"{share:.0%}" if share <= 1 else NO_SHARE
+
+
 def table(results: Json) -> DataFrame:
     lines = []
     for name, model in results["models"].items():
         baseline = model["paths"].get("baseline")
         limit = best_rate(results, "flops_per_second", model["machine"]["threads"])
         for path, found in ((p, model["paths"][p]) for p in PATHS if p in model["paths"]):
-            share = found["flops"] / (found["ms"] / 1000) / (limit * found.get("threads", 1))
             cached = found.get("cached_setup_seconds")
             lines.append(
                 {
@@ -96,7 +103,7 @@ def table(results: Json) -> DataFrame:
                     "peak GB": f"{found['peak_gb']:.2f}",
                     "set-up s": f"{found['setup_seconds']:.0f}",
                     "cached s": f"{cached:.0f}" if cached else "",
-                    "of limit": f"{share:.0%}" if share <= 1 else NO_SHARE,
+                    "of limit": share_of_limit(found, limit),
                 }
             )
     return text_table(lines)
@@ -112,7 +119,7 @@ def main() -> None:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the study")
     add("--paths", nargs="+", choices=PATHS, help="default: those that suit the device")
     add("--seconds", type=float, default=3, help="to spend timing each")
-    add("--together", type=int, default=4, choices=range(2, 17), metavar="N")
+    add("--together", type=int, default=TOGETHER, choices=range(2, 17), metavar="N")
     add("--profile", action="store_true", help="also list the costliest kernels")
     add("--out", type=Path, help="default: results/speed/HARDWARE.speed.json, which sqoop uses")
     args = parser.parse_args()

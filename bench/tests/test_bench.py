@@ -63,7 +63,7 @@ def test_the_benchmark_writes_figures_that_status_uses(here, monkeypatch, capsys
     step.main()
     (file,) = Path("results/speed").iterdir()
     found = read_json(file, "speed")["models"]["tree-residual"]["paths"]
-    assert set(found) == set(paths) and found["together"]["runs"] == 4
+    assert set(found) == set(paths) and found["together"]["runs"] == 5
     assert "x baseline" in capsys.readouterr().out
     assert not any(found.own for found in speeds.measured_speeds())  # not the paper's size
     file.rename(file.with_name("mine.speed.json"))
@@ -123,15 +123,25 @@ def test_slurm_times_follow_a_measured_card(here, monkeypatch):
         write_json(Path(folder, "speed/card.speed.json"), "speed", content)
         speeds._read.cache_clear()
 
-    assert estimates.gpu_seconds(mac) == estimates.gpu_estimate(mac)
-    record("results/published", 6)
-    assert (estimates.gpu_seconds(mac), estimates.train_minutes(mac, 1)) == (600, 10 + 8 * 10)
-    assert estimates.gpu_seconds(wide) == pytest.approx(600 * step_flops(wide) / step_flops(mac))
-    record("results", 12)
+    # A run is a minute to start, and its steps with a fifth more for validation.
+    assert estimates.gpu_seconds(mac) == pytest.approx(60 + 1.2 * 142.5)
+    record("results/published", 5)
+    assert (estimates.gpu_seconds(mac), estimates.train_minutes(mac, 1)) == (660, 10 + 8 * 10)
+    scaled = 600 * step_flops(wide) / step_flops(mac)
+    assert estimates.gpu_seconds(wide) == pytest.approx(60 + scaled)
+    record("results", 10)
     assert [estimates.train_minutes(mac, attempt) for attempt in (1, 2)] == [10 + 3 * 20, 140]
     record("results", "quick")
     with pytest.raises(SqoopError, match=r"card\.speed\.json is damaged"):
         estimates.gpu_seconds(mac)
+
+
+def test_the_h200s_steps_are_those_of_the_papers_models():
+    h200, runs = speeds.h200_speeds(), step.model_runs(load_study())
+    assert all(flops == step_flops(runs[name].cell) for name, (flops, _) in h200.steps.items())
+    film = [h200.seconds(runs["film"].cell, together) / 200 for together in (1, 3, 5, 9)]
+    three = (0.803 + 5 * 0.456) / 2 / 3  # halfway between a step of one run and one of five
+    assert film == pytest.approx([0.803, three, 0.456, 0.456])
 
 
 def test_a_cell_is_compared_in_both_precisions(here, monkeypatch, capsys):

@@ -9,7 +9,7 @@ import pytest
 
 from invented import PRINTED
 from sqoop.commands.launch import Launch
-from sqoop.cost.order import work_order
+from sqoop.cost.order import next_group, work_order
 from sqoop.errors import SqoopError
 from sqoop.study.grid import Study
 from sqoop.study.loading import load_study
@@ -108,15 +108,31 @@ def test_a_snapshot_gives_the_study_back(paper):
 def test_gpu_minutes_go_to_the_central_claims_first(paper):
     runs = work_order(paper)
     cells = list({run.cell.name: run.cell for run in runs}.values())
-    assert [f"{c.model.name} {c.data.rhs}" for c in cells[:9]] == [
-        *("tree-residual 1", "chain-residual 1", "shortcut-residual 1"),
-        *("attention-find 2", "attention-find 1", "attention-find 18", "mac 1", "mac 2", "film 1"),
+    assert [f"{c.model.name} {c.data.rhs}" for c in cells[:12]] == [
+        *("chain-find 1", "mac 1", "mac 2"),
+        *["stochastic-residual 1", "stochastic-find 1"] * 3,
+        *("tree-find 1", "film 18", "mac 18"),
     ]
-    assert sum(run.cell.training.steps for run in runs[:15]) == 750_000
-    assert [c.model.options["p0"] for c in cells[13:19]] == [0.5, 0.5, 0.1, 0.1, 0.9, 0.9]
+    assert [c.model.options["p0"] for c in cells[3:9]] == [0.5, 0.5, 0.1, 0.1, 0.9, 0.9]
     assert {run.cell.model.name for run in runs[-30:]} == {"relnet"}
     changes = sum(a.cell.name != b.cell.name for a, b in itertools.pairwise(runs))
     assert (len(runs), changes) == (480, len(cells) - 1)
+
+
+@pytest.mark.parametrize(
+    ("steps", "model", "count"),
+    [
+        (10**6, "chain-find", 5),
+        (650_000, "chain-find", 3),
+        (150_000, "mac", 1),
+        (1, "chain-find", 1),
+    ],
+)
+def test_a_group_is_the_largest_that_can_finish(paper, steps, model, count):
+    group = next_group(
+        work_order(paper), 5, lambda runs: sum(run.cell.training.steps for run in runs) <= steps
+    )
+    assert [(run.cell.model.name, run.seed) for run in group] == [(model, n) for n in range(count)]
 
 
 @pytest.mark.parametrize(

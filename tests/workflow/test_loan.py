@@ -28,7 +28,7 @@ class Shy(Gated):
 """
 
 
-def on_gpu(machine, study, *words, minutes=9):
+def on_gpu(machine, study, *words, minutes=90):
     Path(machine).mkdir(exist_ok=True)
     Path(machine, "sitecustomize.py").write_text(BARE)
     places = os.pathsep.join([str(Path(machine).resolve()), str(Path(__file__).parent)])

@@ -1,16 +1,19 @@
-"""Spend a few minutes on a study's next runs, in one process and without Snakemake."""
+"""Train a study's runs in one process and without Snakemake: all of them, or for a fixed time."""
 
 import logging
+import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
 from sqoop.analysis.integrity import read_run_record
-from sqoop.cost.order import work_order
+from sqoop.cost import estimates
+from sqoop.cost.order import next_group, work_order
 from sqoop.data.dataset import Dataset
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.exchange.archive import Archive
+from sqoop.host import usable_cores
 from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import guard_cpu
 from sqoop.storage import write_atomically
@@ -19,35 +22,65 @@ from sqoop.study.grid import Study
 from sqoop.study.job_files import CellJob
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import is_held, require_locks
-from sqoop.study.runs import Cell, Run
-from sqoop.study.settings import DataSettings
+from sqoop.study.runs import Run
+from sqoop.study.settings import DataSettings, Execution
 from sqoop.study.trust import require_trusted
+from sqoop.training import machine
 
 log = logging.getLogger(__name__)
 
 _RESERVE_SECONDS = 15  # for the last checkpoint or evaluation, and the archive
 
 
+class _Clock:
+    """The time that is left, and what fits into it at the pace of the runs so far."""
+
+    def __init__(self, seconds: float, layout: Layout, execution: Execution) -> None:
+        self._deadline = time.monotonic() + seconds - min(_RESERVE_SECONDS, seconds / 10)
+        self._layout, self._execution = layout, execution
+        self._expected = self._taken = 0.0
+
+    def is_out(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def estimate(self, group: Sequence[Run]) -> float:
+        cell, start = group[0].cell, estimates.RUN_START_SECONDS
+        if machine.uses_gpu(self._execution):
+            whole = estimates.gpu_work_seconds(cell, len(group)) - start
+        else:
+            threads = self._execution.threads or usable_cores()
+            whole = estimates.wall_seconds([estimates.cpu_seconds(cell)], 1, threads)
+        return sum(start + whole * self._layout.run(run).share_left(run) for run in group)
+
+    def can_finish(self, group: Sequence[Run]) -> bool:
+        pace = self._taken / self._expected if self._expected else 1
+        return time.monotonic() + pace * self.estimate(group) <= self._deadline
+
+    def learn(self, expected: float, taken: float) -> None:
+        self._expected, self._taken = self._expected + expected, self._taken + taken
+
+
 def work(
     study: Study,
     layout: Layout,
-    seconds: float,
-    path: Path,
-    together: int = 1,
+    seconds: float | None = None,
+    path: Path | None = None,
+    together: int | None = None,
     skip: Collection[str] = (),
-    run_seconds: Callable[[Cell], float] = lambda cell: 0,
 ) -> None:
-    """Train the study's next runs for `seconds`, and add their records to the archive at `path`.
+    """Train the study's runs, up to `together` at once, and add them to any archive at `path`.
 
-    `skip` names runs that train elsewhere. `run_seconds` estimates a run's time, so that fewer
-    runs share the device when that lets them finish.
+    A limit of `seconds` is spent only on runs that are not published. With no limit, those are
+    trained too, last. `skip` names runs that train elsewhere.
     """
-    deadline = time.monotonic() + seconds - min(_RESERVE_SECONDS, seconds / 10)
-    archive = Archive(path, layout)
+    clock = _Clock(math.inf if seconds is None else seconds, layout, study.execution)
+    archive = Archive(path, layout) if path else None
     require_locks(layout.root)
-    unpublished = [run for run in work_order(study) if not layout.is_published(run)]
-    archived = archive.runs(unpublished)
-    left = [run for run in unpublished if run.name not in archived]
+    wanted = sorted(work_order(study), key=layout.is_published)
+    if seconds is not None:
+        wanted = [run for run in wanted if not layout.is_published(run)]
+    archived = archive.runs(wanted) if archive else ()
+    left = [run for run in wanted if run.name not in archived]
     finished = [run for run in left if _is_finished(run, layout.run(run), study.extras(run.cell))]
     not_pending = {*skip, *(run.name for run in finished)}
     pending = [run for run in left if run.name not in not_pending]
@@ -63,21 +96,19 @@ def work(
             return Dataset.load(layout.dataset(settings))
         return stages.generate(settings, layout)
 
-    def out_of_time() -> bool:
-        return time.monotonic() >= deadline
+    def keep(runs: list[Run]) -> None:
+        left[:] = [run for run in left if run not in runs]
+        if archive:
+            archive.add_runs(runs)
 
-    archive.add_runs(finished)
+    keep(finished)
+    together = together or machine.runs_at_once(study.execution)
     whole, failures = True, []
-    while pending and whole and not out_of_time():
-        cell = pending[0].cell
+    while pending and whole and not clock.is_out():
+        group = next_group(pending, together, clock.can_finish)
+        pending = [run for run in pending if run not in group]
+        cell, started, expected = group[0].cell, time.monotonic(), clock.estimate(group)
         extras = study.extras(cell)
-        # A user's model trains alone: it may draw random numbers, and runs would take each other's.
-        size = 1 if cell.model.own_class else together
-        group = [run for run in pending[:size] if run.cell == cell]
-        costs = [run_seconds(cell) * layout.run(run).share_left(run) for run in group]
-        while len(group) > 1 and sum(costs[: len(group)]) > deadline - time.monotonic():
-            group.pop()
-        del pending[: len(group)]
         # A run that is held belongs to another `sqoop work`.
         runs = [(run, folder) for run in group if not is_held(folder := layout.run(run))]
         load = partial(dataset, cell.data)
@@ -86,16 +117,17 @@ def work(
         if cell.model.own_class and not job.exists():
             write_atomically(job, CellJob(cell, study.execution).text())
         try:
-            whole = stages.train(runs, load, study.execution, out_of_time=out_of_time)
+            whole = stages.train(runs, load, study.execution, out_of_time=clock.is_out)
             for folder in (folder for _, folder in runs if folder.is_trained):
                 stages.evaluate(load, folder, study.execution, extras=extras)
         except Exception:
             log.exception("%s failed. Going on with the next run.", cell.name)
             failures += [run.name for run, folder in runs if not folder.is_complete(extras)]
         if done := [run for run, folder in runs if folder.is_complete(extras)]:
-            archive.add_runs(done)
-    count = len(archive.runs(unpublished))
-    print(f"{path} holds {count} finished run(s); {len(unpublished) - count} are left.")
+            keep(done)
+            clock.learn(expected, time.monotonic() - started)
+    holder = path or layout.root
+    print(f"{holder} holds {len(wanted) - len(left)} finished run(s); {len(left)} are left.")
     if failures:
         raise SqoopError(f"{len(failures)} run(s) failed, first {failures[0]}. See above for why.")
 

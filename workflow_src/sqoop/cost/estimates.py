@@ -5,13 +5,15 @@ import math
 from collections.abc import Sequence
 
 from sqoop.cost.arithmetic import step_flops
-from sqoop.cost.speeds import GPU_STEP_FLOOR, Speeds, measured_speeds
+from sqoop.cost.speeds import TOGETHER, Speeds, h200_speeds, measured_speeds
 from sqoop.errors import SqoopError
 from sqoop.study.runs import Cell, Run
 
-# Plain arithmetic a second, for a device that has not been measured; see docs/speed.md.
-CPU_FLOPS = 35e9
-GPU_FLOPS = 65e12
+CPU_FLOPS = 35e9  # plain arithmetic a second, for a CPU that has not been measured
+# docs/speed.md says where these three come from.
+WITH_VALIDATION = 1.2  # a run's training on a GPU, over its steps alone
+JOB_START_SECONDS = 60  # for a run's own jobs on a GPU to start, compile, check and score
+RUN_START_SECONDS = 10  # the same for a run of `sqoop work`, whose process has started already
 SERIAL_SHARE = 0.15  # of a step on a CPU, which more threads do not shorten
 # How many times its expected time a Slurm job is given at its first attempt.
 _ALLOWANCE = 8
@@ -37,19 +39,30 @@ def wall_seconds(seconds: Sequence[float], at_once: int, threads: int) -> float:
     return max(ends) * (SERIAL_SHARE + (1 - SERIAL_SHARE) / threads)
 
 
-def gpu_estimate(cell: Cell) -> float:
-    return cell.training.steps * max(step_flops(cell) / GPU_FLOPS, GPU_STEP_FLOOR)
+def gpu_speeds() -> list[Speeds]:
+    return _measured("cuda") or [h200_speeds()]
 
 
-def gpu_seconds(cell: Cell) -> float:
-    """On the slowest card that was measured."""
-    return max((speeds.seconds(cell) for speeds in _measured("cuda")), default=gpu_estimate(cell))
+def _gpu_training_seconds(cell: Cell, together: int = 1, speeds: Speeds | None = None) -> float:
+    """On the card of `speeds`, or else on the slowest that was measured."""
+    cards = [speeds] if speeds else gpu_speeds()
+    return WITH_VALIDATION * max(card.seconds(cell, together) for card in cards)
+
+
+def gpu_seconds(cell: Cell, speeds: Speeds | None = None) -> float:
+    """A whole run as Snakemake's jobs, which have a GPU to themselves."""
+    return JOB_START_SECONDS + _gpu_training_seconds(cell, 1, speeds)
+
+
+def gpu_work_seconds(cell: Cell, together: int = TOGETHER, speeds: Speeds | None = None) -> float:
+    """A whole run's share of `sqoop work`, when `together` runs share the GPU."""
+    return RUN_START_SECONDS + _gpu_training_seconds(cell, together, speeds)
 
 
 def _allowed_minutes(cell: Cell, on_cpu: bool) -> float:
     here = any(speeds.own for speeds in _measured("cpu" if on_cpu else "cuda"))
     allowance = _ALLOWANCE_IF_MEASURED_HERE if here else _ALLOWANCE
-    return allowance * (cpu_seconds if on_cpu else gpu_seconds)(cell) / 60
+    return allowance * (cpu_seconds(cell) if on_cpu else _gpu_training_seconds(cell)) / 60
 
 
 def train_minutes(cell: Cell, attempt: int, on_cpu: bool = False) -> int:

@@ -6,23 +6,36 @@ import os
 import platform
 import subprocess
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 import torch
 
 from sqoop import __version__
+from sqoop.cost.speeds import TOGETHER
 from sqoop.errors import SqoopError
+from sqoop.fast import gpu
 from sqoop.fast.native import calls
 from sqoop.home import HOME
 from sqoop.host import OLDER_GPU_ADVICE, cpu_info, usable_cores
 from sqoop.storage import Json
 from sqoop.study.settings import Execution
 
+GPU_BYTES_A_RUN = 4e9  # an estimate for the paper's sizes: the graphs of a step and of validation
+
 
 def uses_gpu(execution: Execution) -> bool:
     if execution.device == "cuda" and not torch.cuda.is_available():
         raise SqoopError("execution.device is cuda, but torch sees no GPU. Use cpu or auto.")
     return execution.device != "cpu" and torch.cuda.is_available()
+
+
+def runs_at_once(execution: Execution) -> int:
+    """How many seeds of a cell train side by side: on a GPU, up to five if it has the memory."""
+    if not uses_gpu(execution):
+        return 1
+    memory = torch.cuda.get_device_properties(0).total_memory
+    return max(1, min(TOGETHER, int(memory / GPU_BYTES_A_RUN)))
 
 
 def has_native_bf16(device: torch.device) -> bool:
@@ -91,17 +104,20 @@ def _keep_freed_memory() -> None:
 
 
 def describe(device: torch.device) -> Json:
+    versions = {
+        "sqoop": __version__,
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+    }
+    if gpu.suits_card(device):
+        versions["triton"] = import_module("triton").__version__
     return {
         "device": device.type,
         "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_name(),
         "threads": calls.threads(),
         "commit": _commit(),
-        "versions": {
-            "sqoop": __version__,
-            "python": platform.python_version(),
-            "torch": str(torch.__version__),
-            "numpy": np.__version__,
-        },
+        "versions": versions,
     }
 
 
