@@ -10,25 +10,28 @@ from pathlib import Path
 from sqoop.study.fields import refuse
 from sqoop.study.syntax import MAX_BYTES
 
+Line = tuple[int, list[str]]  # its number and its cells
 _DELIMITERS = ",;\t|"
+_HEADERS = (["X", "Y"], ["0", "1"])  # the names of the columns of X and Y
 _FIX = "Give two symbols on each line, as in: A,B"
 
 
 def read_pair_file(path: Path, key: str) -> list[tuple[str, str]]:
     """Each pair in capitals, and where it stands. `key` is the setting that names the file.
 
-    The pairs are in the columns headed x and y, or else in a file's only two columns.
-    Lines of words above the first pair are headings.
+    The pairs are in the columns that a header names, or else in a file's only two columns.
+    Lines of words above the first pair are titles.
     """
     rows = _rows(path, key)
     start = next((i for i, (_, cells) in enumerate(rows) if _has_a_symbol(cells)), len(rows))
-    names = [cell.upper() for _, cells in rows[start : start + 1] for cell in cells]
-    # X and Y are symbols too. On the first line that has a symbol, they count as the header.
-    if {"X", "Y"} <= set(names):
-        columns, rows = [names.index("X"), names.index("Y")], rows[start + 1 :]
-    else:
-        rows = rows[start:]
-        columns = sorted({i for _, cells in rows for i, cell in enumerate(cells) if cell})
+    for line, cells in rows[:start]:
+        if _may_hold_pairs(cells):
+            text = ",".join(filter(None, cells))[:40]
+            refuse(f"{path}, line {line}", f"{text!r} could be a title or pairs. {_FIX}")
+    rows = rows[start:]
+    columns = sorted({i for _, cells in rows for i, cell in enumerate(cells) if cell})
+    if rows and (named := _named_columns(rows, columns, path)):
+        columns, rows = named, rows[1:]
     found = []
     for line, cells in rows:
         where, chosen = f"{path}, line {line}", [cell for i in columns for cell in cells[i : i + 1]]
@@ -47,7 +50,37 @@ def _has_a_symbol(cells: list[str]) -> bool:
     return any(len(cell) == 1 for cell in cells)
 
 
-def _rows(path: Path, key: str) -> list[tuple[int, list[str]]]:
+def _may_hold_pairs(cells: list[str]) -> bool:
+    """Whether a cell is spelt like AB or "A B". Numbered names such as V1,V2 are a header."""
+    if re.fullmatch(r",*([A-Za-z])\d,\1\d,*", ",".join(cells)):
+        return False
+    return any(max(map(len, re.findall(r"\w+", cell)), default=3) <= 2 for cell in cells)
+
+
+def _named_columns(rows: list[Line], filled: list[int], path: Path) -> list[int]:
+    """The columns of X and Y if the first of the rows is a header, and none if it is a pair.
+
+    Headers such as X,Y and pandas' 0,1 are also pairs, so a line that could be either is refused.
+    `filled` has the columns that are not empty.
+    """
+    (line, cells), below = rows[0], [list(filter(None, cells)) for _, cells in rows[1:]]
+    first, names = [cell for cell in cells if len(cell) == 1], [cell.upper() for cell in cells]
+    symbols = sorted(cell.upper() for cell in first)
+    named = [names.index(symbol) for symbol in symbols] if symbols in _HEADERS else []
+    head, rest = "".join(first), "".join(cell for cells in below for cell in cells)
+    has_other_case = (head.islower() and rest.isupper()) or (head.isupper() and rest.islower())
+    # If the pair comes again and the header would swap no columns, both readings agree.
+    is_repeated = first in below and named == sorted(named)
+    if len(filled) != 2 or is_repeated or not below or bool(named) == has_other_case:
+        return named
+    refuse(
+        f"{path}, line {line}",
+        f"{','.join(first)} could be a header or a pair. If it is a header, remove it and put "
+        "each X before its Y. If it is a pair, move it below another.",
+    )
+
+
+def _rows(path: Path, key: str) -> list[Line]:
     """The lines that are neither empty nor comments, each with its number and its trimmed cells."""
     if not os.path.isfile(path):  # noqa: PTH113 (a name may be too long)
         refuse(key, f"{path} is not a file. Name a CSV file, or list the pairs as in [AB, CD].")
