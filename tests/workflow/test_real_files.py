@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from sqoop import load_run
+from sqoop.study.earlier import set_aside
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from support import (
@@ -17,6 +19,7 @@ from support import (
     read_csv,
     segments,
     snakemake,
+    sqoop,
     wait_for,
     work,
     write_study,
@@ -138,3 +141,32 @@ def test_a_forced_run_that_is_killed_is_resumed_and_set_aside_only_once(gated):
     study.finish(second)
     (earlier,) = folder.earlier_runs()
     assert outcome(earlier.path) == study.expected and len(segments(folder.path)) > 1
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+def test_an_old_record_beside_new_weights_is_made_again_and_not_lost(run, is_kept):
+    """Snakemake puts the record back from a backup that Ctrl-C left, when a later job fails."""
+    old = run.record.read_bytes()
+    set_aside(run)
+    Path("records.tar").unlink()
+    work()
+    training = segments(run.path)
+    if not is_kept:
+        shutil.rmtree(run.earlier)
+    run.record.write_bytes(old)
+    assert run.has_weights and not run.is_scored
+    assert load_run(run.path).record.training[0].seconds == training[0]["seconds"]
+    if is_kept:
+        assert "rule train" not in snakemake(*RUN)
+    else:
+        assert sqoop("evaluate", run.path) == 0
+    assert segments(run.path) == training
+    assert [earlier.record.read_bytes() for earlier in run.earlier_runs()] == [old]
+
+
+def test_old_weights_beside_a_new_record_do_not_count(run):
+    set_aside(run)
+    Path("records.tar").unlink()
+    work()
+    shutil.copy(run.earlier_runs()[0].weights, run.weights)
+    assert run.shown_record() == run.record and not run.has_weights

@@ -17,6 +17,7 @@ from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import check_extras, guard_cpu
 from sqoop.storage import Json, read_json, write_json
 from sqoop.study.cell_factory import CellFactory
+from sqoop.study.earlier import make_current
 from sqoop.study.fields import fields_of, mapping, read_section, refuse
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import holding
@@ -102,12 +103,13 @@ def evaluate(
         write_json(files.out, "evaluation", content | {"scores": scores})
     is_whole_run = path == folder.weights and stored.history.status != "published"
     if is_whole_run and stored.history.dataset["checksum"] == dataset.checksum:
-        if not folder.record.exists() and os.access(folder.path, os.W_OK):
+        if folder.result == path and os.access(folder.path, os.W_OK):
             with holding(folder):
-                if not folder.record.exists():
+                if folder.result == path:
+                    make_current(folder)
                     write_json(folder.record, "run-record", stored.record())
                     folder.remove_checkpoint()
-        if folder.record.exists():
+        if folder.has_record:
             print(f"Record: {folder.record}")
 
 

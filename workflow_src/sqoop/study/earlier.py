@@ -16,9 +16,9 @@ _OUTDATED = "-outdated"  # ends the name of an earlier run that an edit of its m
 
 def set_aside(folder: RunFolder) -> None:
     """Move the run into a new folder of `earlier/`, so that training starts from step 0."""
-    _remove_restored_weights(folder)
-    time, is_outdated = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ"), folder.is_outdated
-    aside = RunFolder(folder.earlier / (time + _OUTDATED * is_outdated))
+    _clear_strays(folder)
+    is_outdated = folder.is_outdated
+    aside = _new_earlier_run(folder, _OUTDATED if is_outdated else "")
     _move(folder, aside)
     cause = "Other code made the run in %s." if is_outdated else "The run in %s is trained again."
     log.info(f"{cause} It is kept in %s.", folder.path, aside.path)
@@ -37,7 +37,7 @@ def returning_run(folder: RunFolder) -> RunFolder | None:
 
 def make_current(folder: RunFolder) -> None:
     """Leave in `folder` only work of its model's present code."""
-    _remove_restored_weights(folder)
+    _clear_strays(folder)
     returning = returning_run(folder)
     if folder.is_outdated:
         set_aside(folder)
@@ -46,9 +46,19 @@ def make_current(folder: RunFolder) -> None:
         log.info("%s is of the present code again, and is back in its place.", returning.path)
 
 
-def _remove_restored_weights(folder: RunFolder) -> None:
+def _new_earlier_run(folder: RunFolder, ending: str = "") -> RunFolder:
+    return RunFolder(folder.earlier / (datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ") + ending))
+
+
+def _clear_strays(folder: RunFolder) -> None:
+    """Take away weights or a record of another training. `earlier/` keeps a copy of either."""
     if folder.has_restored_weights:
         folder.weights.unlink()
+    if folder.record.exists() and not folder.has_record:
+        if not folder.is_copy_of_earlier(folder.record):
+            content, origin = folder.record.read_bytes(), folder.merged_from
+            _new_earlier_run(folder).write_record(content, origin)
+        folder.record.unlink()
 
 
 def _move(source: RunFolder, target: RunFolder) -> None:

@@ -4,11 +4,22 @@ import filecmp
 import hashlib
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+from sqoop.errors import SqoopError
 from sqoop.home import HOME
-from sqoop.storage import file_digest, listed, read_json, write_atomically, write_json
+from sqoop.storage import (
+    Stamp,
+    digest,
+    file_digest,
+    listed,
+    read_header,
+    read_json,
+    stamp_of,
+    write_atomically,
+    write_json,
+)
 from sqoop.study.extras import Extras
 from sqoop.study.outdated import other_code, stored_makers
 from sqoop.study.runs import Cell, ModelSettings, Run
@@ -26,6 +37,20 @@ def _file(name: str) -> cached_property[Path]:
     return cached_property(lambda folder: folder.path / name)
 
 
+@lru_cache(maxsize=100_000)
+def _training(path: Path, stamp: Stamp | None) -> str:
+    """A digest of when and where the training behind a record or weights took its steps.
+
+    It is empty if the file is missing, or damaged, which the file's reader reports.
+    """
+    try:
+        if path.suffix == ".json":
+            return digest(read_json(path, "run-record")["training"])
+        return digest(read_header(path, "checkpoint")["history"]["segments"])
+    except (SqoopError, OSError, LookupError, TypeError):
+        return ""
+
+
 class RunFolder:
     checkpoint = _file("checkpoint.safetensors")
     progress = _file("progress.json")
@@ -41,21 +66,38 @@ class RunFolder:
         """With a `model`, files that other code made do not count as work done."""
         self.path, self.model = path, model
 
+    def is_copy_of_earlier(self, file: Path) -> bool:
+        """Whether one of the run's files is also in `earlier/`, byte for byte."""
+        kept = (folder.path / file.name for folder in self.earlier_runs())
+        return any(path.exists() and filecmp.cmp(path, file, shallow=False) for path in kept)
+
+    @property
+    def _has_two_trainings(self) -> bool:
+        """Whether the record and the weights come from different trainings."""
+        weights = _training(self.weights, stamp_of(self.weights))
+        return bool(weights) and _training(self.record, stamp_of(self.record)) not in ("", weights)
+
     @property
     def has_restored_weights(self) -> bool:
         """Whether the weights are only a copy of some in `earlier/`, and so do not count.
 
         Snakemake puts such a copy back when a job that was to replace the weights fails.
         """
-        if self.record.exists() or not self.weights.exists():
-            return False
-        kept = (folder.weights for folder in self.earlier_runs() if folder.weights.exists())
-        return any(filecmp.cmp(weights, self.weights, shallow=False) for weights in kept)
+        is_unscored = self._has_two_trainings if self.record.exists() else self.weights.exists()
+        return is_unscored and self.is_copy_of_earlier(self.weights)
+
+    @property
+    def has_record(self) -> bool:
+        """Whether there is a record, and any weights that count are the ones that it describes.
+
+        When a job fails, Snakemake may put back an old record that it once kept as a backup.
+        """
+        return self.record.exists() and (not self._has_two_trainings or self.has_restored_weights)
 
     @property
     def result(self) -> Path | None:
         """The record of a finished training, or else its weights."""
-        if self.record.exists():
+        if self.has_record:
             return self.record
         return self.weights if self.weights.exists() and not self.has_restored_weights else None
 
@@ -76,11 +118,11 @@ class RunFolder:
     @property
     def has_weights(self) -> bool:
         """Whether the run is trained, and its weights have not since been deleted."""
-        return self.is_trained and self.weights.exists()
+        return self.is_trained and self.weights.exists() and not self.has_restored_weights
 
     @property
     def is_scored(self) -> bool:
-        return self.record.exists() and not self.is_outdated
+        return self.has_record and not self.is_outdated
 
     def is_complete(self, extras: Extras) -> bool:
         """Whether it is scored, and has each of the extras or no weights to get them from."""
