@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqoop import __version__
 from sqoop.commands import actions
-from sqoop.console import exit_status
+from sqoop.console import exit_status, outlast_the_terminal
 from sqoop.study.fields import fields_of
 from sqoop.study.settings import DataSettings
 from sqoop.study.study_files import user_path
@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("check", actions.check, "print the verdicts, for CI", "study", "set", "verdict")
     add("outputs", nargs="*", metavar="OUTPUT", help="tables and figures (default: all)")
-    add("--published", action="store_true", help="count published runs until yours are whole")
+    add("--published", action="store_true", help="let published runs count for the exit status")
 
     add = command("compare", actions.compare, "one model against another", "study", "set")
     add("model", metavar="MODEL")
@@ -141,6 +141,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    outlast_the_terminal()  # before the parser prints any help
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--") if "--" in words else len(words)
     parser = _parser()
