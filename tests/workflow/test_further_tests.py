@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -63,7 +64,11 @@ def test_adding_one_scores_the_stored_weights_and_trains_nothing(here):
     assert (pair.truth() == own.answers).all()
     other = Dataset.load(Path("other.safetensors")).part("test")
     table = {line["metric"]: line for line in read_csv("results/tiny/tables/main.csv")}
-    for name, scenes in {"pair": pair, "other": other}.items():
+    trained = run.dataset.part("train").questions()[:, :3].tolist()
+    is_seen = np.array([question in trained for question in other.questions()[:, :3].tolist()])
+    seen = package.load_results(file)["seen_error_pct.other"][0]
+    assert is_seen.any() and seen == pytest.approx(error_by_hand(run, other[is_seen]))
+    for name, scenes in {"pair": pair, "other": other[~is_seen]}.items():
         line = table[f"test_error_pct.{name}"]
         assert line["n"] == "1" and float(line["mean"]) == pytest.approx(error_by_hand(run, scenes))
     assert len({line["mean"] for line in table.values()}) == 3
@@ -115,3 +120,14 @@ def test_faults_show_before_any_job(here, test_set, model, message):
     outputs = {"main": main, "second": {"cells": [{"model": "mac"}]}}
     with pytest.raises(SqoopError, match=message):
         checked_study(write_study(test_sets={"t": test_set}, outputs=outputs, **OBJECTS))
+
+
+def test_only_a_test_set_from_disk_has_seen_questions(here):
+    main = {"cells": [{"model": "film"}], "metrics": ["seen_error_pct.t"]}
+    with pytest.raises(SqoopError, match="t has no `source`"):
+        load_study(write_study(test_sets={"t": PAIR}, outputs={"main": main}))
+
+
+def test_their_number_has_a_limit(here):
+    with pytest.raises(SqoopError, match="test_sets: has 101, and the limit is 100"):
+        load_study(write_study(test_sets={f"t{n}": PAIR for n in range(101)}))

@@ -131,3 +131,12 @@ def test_the_published_views_are_those_of_the_published_weights(here):
             assert again.typical["held_out"] == pytest.approx(
                 inside.usual.typical["held_out"], 1e-3
             )
+
+
+def test_a_figure_with_too_many_questions_is_refused_before_any_work(here, capsys):
+    questions = [f"{x} above {y}" for x in "ABCDEF" for y in "ABCDEF" if x != y]
+    cells = [{"model": "tree-find", "rhs": [1, 2, 3]}]
+    main = {"kind": "inside", "questions": questions, "cells": cells}
+    assert sqoop("status", "--study", write_study(outputs={"main": main})) == 1
+    assert sqoop("inside", *"abc", *(f"--question={q}" for q in questions), "--out", "a.png") == 1
+    assert capsys.readouterr().err.count("make 90 to draw, and the limit is 60") == 2

@@ -66,7 +66,8 @@ class RunRecord:
     parameters: int
     training: tuple[Stretch, ...]
     evaluation: Stretch
-    test_sets: dict[str, float]  # the error on each further test set, by its key
+    test_sets: dict[str, float]  # the error on the whole of each further test set, by its key
+    test_set_predictions: dict[str, Array]
     views: dict[str, View]
 
     @classmethod
@@ -158,10 +159,10 @@ def _curves(record: Json) -> dict[str, Array]:
     return curves
 
 
-def _predictions(record: Json) -> Array:
-    packed = np.frombuffer(base64.b64decode(record["predictions"], validate=True), np.uint8)
-    answers = np.unpackbits(packed)[: record["test_examples"]]
-    return _given(answers, len(answers) == record["test_examples"])
+def _predictions(text: str, examples: int) -> Array:
+    packed = np.frombuffer(base64.b64decode(text, validate=True), np.uint8)
+    answers = np.unpackbits(packed)[:examples]
+    return _given(answers, len(answers) == examples)
 
 
 def _stretch(stored: Json, trains: bool = True) -> Stretch:
@@ -209,7 +210,7 @@ _RUN: dict[str, Callable[[Json], Any]] = {
     "measures": _measures,
     "curves": _curves,
     "test_examples": lambda r: _given(r["test_examples"], range(r["test_examples"])),
-    "predictions": _predictions,
+    "predictions": lambda r: _predictions(r["predictions"], r["test_examples"]),
     "dataset": lambda r: _text(r["dataset"]["checksum"]),
     "parameters": lambda r: _number(r["parameters"]),
     "training": lambda r: _given(
@@ -218,6 +219,10 @@ _RUN: dict[str, Callable[[Json], Any]] = {
     "evaluation": lambda r: _stretch(r["evaluation"], trains=False),
     "test_sets": lambda r: {
         key: _number(scores["error_pct"], 100) for key, scores in r.get("test_sets", {}).items()
+    },
+    "test_set_predictions": lambda r: {
+        key: _predictions(scores["predictions"], scores["examples"])
+        for key, scores in r.get("test_sets", {}).items()
     },
     "views": lambda r: {key: parse_view(view) for key, view in r.get("views", {}).items()},
 }

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from sqoop.analysis.integrity import DatasetRecord, RunRecord, read_dataset_record, read_run_record
+from sqoop.data.held_out import require_source_held_out
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.storage import file_digest
 from sqoop.study.grid import Study
@@ -51,6 +52,7 @@ class Records:
 
     def _read_run(self, path: Path, name: str) -> RunRecord:
         record, data = read_run_record(path, name), self.study.cells[name.partition("/")[0]].data
+        require_source_held_out(data)  # Release 0.4.0 trained on any source.
         known, ours = self.dataset(data), (record.dataset, record.test_examples)
         if known and ours != (known.checksum, known.examples["test"]):
             raise DamagedFileError(

@@ -2,6 +2,7 @@
 
 from pandas import DataFrame, concat
 
+from sqoop.analysis.further_errors import further_errors
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import Records
 from sqoop.storage import Json
@@ -9,7 +10,7 @@ from sqoop.study.axes import STANDING, spell_value
 from sqoop.study.code_digest import code_of
 from sqoop.study.further_tests import measures_in_use
 from sqoop.study.grid import Study
-from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, STORED
+from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET, STORED
 from sqoop.study.runs import FIRST_REPLICATION_SEED, ModelSettings
 
 _COLUMNS = (
@@ -41,11 +42,13 @@ def runs_table(records: Records) -> DataFrame:
                 "dataset_checksum": record.dataset,
             }
             | {"older_code": _is_vouched_for(row.cell.model, sources)}
-            | {ON_TEST_SET + n: record.test_sets.get(t.key) for n, t in study.test_sets.items()}
             | {**record.measures, **timing(record), **_derived(record), "record": record}
         )
+        for name, test_set in study.test_sets.items():
+            lines[-1] |= further_errors(record, row.cell.data, name, test_set)
     named = {*(m for m, _, _ in measures_in_use(study)), *(key for line in lines for key in line)}
     own = [ON_TEST_SET + name for name in study.test_sets]
+    own += [SEEN_IN_TEST_SET + name for name, each in study.test_sets.items() if each.source]
     own += sorted(name for name in named if name.startswith(SCALAR))
     types: Json = {"run": str, "replication": bool, "older_code": bool}
     types |= dict.fromkeys([*MEASURES, *own], float)

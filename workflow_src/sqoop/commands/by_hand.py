@@ -11,6 +11,7 @@ from pandas import DataFrame
 
 from sqoop.data.dataset_sources import open_dataset
 from sqoop.data.generator import training_pairs
+from sqoop.data.held_out import asked_by, require_held_out
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import stages
@@ -46,6 +47,7 @@ def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution, ty
     check_extras(execution)
     dataset, folder = open_dataset(data), RunFolder(out)
     _check_data(typed, dataset.settings, data)
+    require_held_out(dataset.alphabet, asked_by(dataset), data)
     cell.model.check(dataset.settings.image_size)
     run = Run(replace(cell, data=dataset.settings), seed)
     if folder.weights.exists():

@@ -7,6 +7,7 @@ from pathlib import Path
 from sqoop.analysis.integrity import parse_view
 from sqoop.analysis.views import Inside
 from sqoop.data.dataset_sources import open_dataset
+from sqoop.data.held_out import asked_by, require_held_out
 from sqoop.errors import SqoopError
 from sqoop.exhibits import inside_text
 from sqoop.exhibits.figures import inside_picture
@@ -14,7 +15,7 @@ from sqoop.exhibits.formats import to_text
 from sqoop.exhibits.study_folder import FIGURE_FORMATS
 from sqoop.storage import write_atomically
 from sqoop.study.cell_factory import CellFactory
-from sqoop.study.extras import USUAL_VIEW, read_view_question
+from sqoop.study.extras import USUAL_VIEW, check_figure_size, read_view_question
 from sqoop.study.grid import Row
 from sqoop.study.layout import RunFolder
 from sqoop.study.settings import ALPHABET, Execution
@@ -36,12 +37,14 @@ def look_inside(
     suffix = out.suffix[1:].lower()
     if suffix not in FIGURE_FORMATS:
         raise SqoopError(f"--out: {out} must end in one of {', '.join(FIGURE_FORMATS)}.")
+    check_figure_size(len(runs), len(questions), "--question")
     keys = [read_view_question(text, len(ALPHABET), "--question") for text in questions]
     insides = []
     for path in runs:
         weights = RunFolder(path).weights if path.is_dir() else path
         model = known_model(weights, factory)
         dataset = open_dataset(data) if data else own_dataset(weights, layout_of(weights))
+        require_held_out(dataset.alphabet, asked_by(dataset), data or path)
         stored = StoredRun(weights, dataset, prepare_device(Execution()), model, lean=False)
         insides.append(_inside(stored, keys))
     write_atomically(out, inside_picture(insides, suffix, _WIDTH_A_RUN * min(2, len(runs))))

@@ -7,6 +7,7 @@ import numpy as np
 
 from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate
+from sqoop.data.held_out import require_source_held_out
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
 from sqoop.study.data_digest import source_digest
@@ -51,6 +52,8 @@ def make_dataset(settings: DataSettings, layout: Layout) -> Dataset:
 
 
 def check_split(settings: DataSettings, found: int) -> None:
+    """Refuse a source that tests what it trains, or whose rhs, `found`, is not the study's."""
+    require_source_held_out(settings)
     if found != settings.rhs:
         refuse(
             "data.source",

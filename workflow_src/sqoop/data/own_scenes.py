@@ -35,7 +35,8 @@ def write_dataset(
 ) -> None:
     """Write the given parts to a new dataset file. Each answer is worked out from its scene.
 
-    To train on the file, give `train`, `val` and `test`. A further test set needs only `test`.
+    To train on the file, give `train`, and a `val` and a `test` that ask none of its questions.
+    A further test set needs only `test`.
     """
     if Path(path).exists():
         raise SqoopError(f"{path} already exists. Name another path, or remove it first.")

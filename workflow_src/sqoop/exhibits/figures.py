@@ -31,6 +31,7 @@ _DRAW: dict[str, Callable[[Figure, Output, Results], None]] = {
     "inside": inside_figure.inside,
 }
 _PAGE_WIDTH, _PAGE_TYPE = 10.0, 8.5  # of a figure on the page, in inches and points
+_MOST_PIXELS = 50_000_000  # Pillow warns of a picture with 89 million, and refuses twice that.
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # equal records, equal files
 
 
@@ -63,7 +64,7 @@ def inside_picture(insides: list[Inside], suffix: str, width: float, dpi: int = 
         figure, content = Figure((width, 2), layout="constrained"), io.BytesIO()
         inside_figure.draw_insides(figure, insides)
         style.typeset_maths(figure)
-        figure.savefig(content, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix))
+        figure.savefig(content, format=suffix, dpi=_dpi(figure, dpi), metadata=_UNDATED.get(suffix))
     return content.getvalue()
 
 
@@ -74,6 +75,11 @@ def inside_webp(insides: list[Inside], width: float = _PAGE_WIDTH) -> bytes:
     few_colours = picture.convert("RGB").quantize(64, dither=Image.Dither.NONE)
     few_colours.save(content, "webp", lossless=True)
     return content.getvalue()
+
+
+def _dpi(figure: Figure, wanted: int) -> int:
+    """The resolution to draw at, which is lower than `wanted` only for a very large figure."""
+    return min(wanted, int((_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5))
 
 
 def _own_words(output: Output) -> str:
@@ -90,13 +96,14 @@ def _styled(text: str, changes: dict[str, float]) -> AbstractContextManager[None
 def write_figure(output: Output, results: Results, folder: StudyFolder) -> None:
     with _styled(_own_words(output), {}):
         figure = draw_figure(output, results)
+        dpi = _dpi(figure, 300)
         for suffix in FIGURE_FORMATS:
             content = io.BytesIO()
-            figure.savefig(content, format=suffix, dpi=300, metadata=_UNDATED.get(suffix))
+            figure.savefig(content, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix))
             figure.set_layout_engine("none")  # solved once, for all formats
             if suffix == "png":  # a third of the size, since the page carries a copy
                 picture, content = Image.open(content).convert("RGB"), io.BytesIO()
-                picture.quantize(96, dither=Image.Dither.NONE).save(content, "png", dpi=(300, 300))
+                picture.quantize(96, dither=Image.Dither.NONE).save(content, "png", dpi=(dpi, dpi))
             write_atomically(folder.figure(output.name, suffix), content.getvalue())
 
 

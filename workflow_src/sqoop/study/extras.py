@@ -16,6 +16,7 @@ from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings
 
 ENTRIES = ("test_sets", "views")  # of a record
 SCENE_KEYS = ("objects", "distractors", "placement", "min_gap", "collision")
+MAX_DRAWN_QUESTIONS = 60  # in one `inside` figure, over all its runs
 USUAL_VIEW = "usual"  # the key of the view of a seen question and two held-out ones
 
 
@@ -86,6 +87,16 @@ def without_extras(record: Json) -> Json:
 def with_extras(record: Json, other: Json) -> Json:
     """The record with those test sets and views of `other` that it lacks."""
     return record | {e: other[e] | record.get(e, {}) for e in ENTRIES if other.get(e)}
+
+
+def check_figure_size(runs: int, questions: int, path: str) -> None:
+    """Refuse an `inside` figure that would take minutes to draw. No questions are the usual 3."""
+    if (count := runs * (questions or 3)) > MAX_DRAWN_QUESTIONS:
+        refuse(
+            path,
+            f"{questions or 3:,} question(s) for {runs:,} run(s) make {count:,} to draw, and the "
+            f"limit is {MAX_DRAWN_QUESTIONS}. Spread the questions or runs over several figures.",
+        )
 
 
 def read_view_question(raw: object, symbols: int, path: str) -> str:

@@ -17,16 +17,19 @@ from sqoop.study.fields import (
 )
 from sqoop.study.grid import Row, Study
 from sqoop.study.layout import Layout
-from sqoop.study.measures import NAME, ON_TEST_SET
+from sqoop.study.measures import NAME, SEEN_IN_TEST_SET, further_test_of
 from sqoop.study.settings import DataSettings
 
+MAX_TEST_SETS = 100
 TEST_SET_FIELDS = {key: fields_of(DataSettings)[key] for key in SCENE_KEYS} | {"source": Field("")}
 
 
 def read_test_sets(raw: object, outputs: Iterable[str], layout: Layout) -> dict[str, TestSet]:
     """`outputs` has the names of the study's outputs."""
-    named = mapping(raw, "test_sets").items()
-    return {n: _read(n, given, list(outputs), layout) for n, given in named if not is_null(given)}
+    named = {name: each for name, each in mapping(raw, "test_sets").items() if not is_null(each)}
+    if len(named) > MAX_TEST_SETS:
+        refuse("test_sets", f"has {len(named):,}, and the limit is {MAX_TEST_SETS}. Remove some.")
+    return {name: _read(name, each, list(outputs), layout) for name, each in named.items()}
 
 
 def _read(name: str, raw: object, outputs: list[str], layout: Layout) -> TestSet:
@@ -60,8 +63,10 @@ def check_test_sets(study: Study) -> None:
                     f"{path}.distractors", "has no effect when placement is neighbours. Remove it."
                 )
     for measure, row, where in measures_in_use(study):
-        name = measure.removeprefix(ON_TEST_SET)
-        if name != measure and row.cell.name not in study.cells_scored_on[name]:
+        name = further_test_of(measure)
+        if measure.startswith(SEEN_IN_TEST_SET) and not study.test_sets[name].source:
+            refuse(where, f"{name} has no `source`, and so asks no seen question. Drop {measure}.")
+        if name and row.cell.name not in study.cells_scored_on[name]:
             refuse(where, f"{row.title} is not scored on {name}. Add to test_sets.{name}.outputs.")
 
 

@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqoop.study.fields import pick, refuse
 
 # A measure's suffix says which weights it describes. None means the paper's choice.
 SUFFIXES = {"val": "", "val_seen": "_by_seen", "last": "_last"}
+
+ERROR = "test_error_pct"  # the measure that is meant where none is named
 
 _PER_SELECTION = {
     "test_error_pct": "Held-out error (%)",
@@ -38,6 +40,7 @@ MEASURES = STORED | DERIVED
 # Measures that a study names itself start with one of these.
 SCALAR = "scalar."  # then the name of a number that the model reports
 ON_TEST_SET = "test_error_pct."  # then the name of one of the study's further test sets
+SEEN_IN_TEST_SET = "seen_error_pct."  # the same, for the seen questions of one from disk
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")  # of a scalar or a test set
 
 
@@ -47,13 +50,33 @@ def read_measure(word: object, test_sets: Iterable[str], path: str) -> str:
         if not NAME.fullmatch(word.removeprefix(SCALAR)):
             refuse(path, f"{word[:60]!r} is no scalar. A name has letters, digits and _.")
         return word
-    return pick(word, [*MEASURES, *(ON_TEST_SET + name for name in test_sets)], path)
+    further = (prefix + name for name in test_sets for prefix in (ON_TEST_SET, SEEN_IN_TEST_SET))
+    return pick(word, [*MEASURES, *further], path)
+
+
+def further_test_of(measure: str) -> str:
+    """The name of the further test set that the measure is taken on. Empty if there is none."""
+    return measure.partition(".")[2] if measure.startswith((ON_TEST_SET, SEEN_IN_TEST_SET)) else ""
+
+
+def weights_suffix(measure: str) -> str:
+    """The one of `SUFFIXES` that stands for the weights that the measure describes."""
+    if measure == "p_tree_final":
+        return SUFFIXES["last"]
+    return next(
+        (s for s in SUFFIXES.values() if s and measure in STORED and measure.endswith(s)), ""
+    )
 
 
 def label_of(measure: str) -> str:
-    if measure.startswith(ON_TEST_SET):
-        return f"Error on {measure.removeprefix(ON_TEST_SET).replace('_', ' ')} (%)"
+    if name := further_test_of(measure):
+        return MEASURES[measure.partition(".")[0]].replace("(", f"on {name.replace('_', ' ')} (")
     return MEASURES.get(measure) or measure.removeprefix(SCALAR).replace("_", " ")
+
+
+def main_measure(measures: Sequence[str]) -> str:
+    """The one that an output is mainly about: its first held-out error, if it has any."""
+    return next((m for m in measures if m == ERROR + weights_suffix(m)), measures[0])
 
 
 def is_error(measure: str) -> bool:

@@ -9,7 +9,7 @@ from sqoop.errors import SqoopError
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, find_axis, find_column
 from sqoop.study.cell_factory import CellFactory
-from sqoop.study.extras import read_view_question
+from sqoop.study.extras import check_figure_size, read_view_question
 from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
 from sqoop.study.grid import KINDS, Output, Row
 from sqoop.study.layout import Layout
@@ -69,7 +69,9 @@ def _read_view_questions(raw: object, kind: str, rows: list[Row], path: str) -> 
         row.cell.model.require_modules(f"{path}.cells")
     symbols = min((row.cell.data.symbols for row in rows), default=len(ALPHABET))
     asked = (read_view_question(each, symbols, f"{path}.questions") for each in as_list(raw or []))
-    return tuple(dict.fromkeys(asked))
+    questions = tuple(dict.fromkeys(asked))
+    check_figure_size(len(rows), len(questions), f"{path}.questions")
+    return questions
 
 
 class _Grid:
@@ -117,7 +119,7 @@ class _Grid:
             across=axis(section["columns"], "columns", "metric") if section.get("columns") else "",
             down=tuple(axis(word, "rows", "metric") for word in as_list(section.get("rows") or [])),
             width=WIDTH.read(width, f"{path}.width"),
-            questions=_read_view_questions(section.get("questions"), kind, listed, path),
+            questions=_read_view_questions(section.get("questions"), kind, [*rows.values()], path),
         )
 
     def _rows(self, raw: object, path: str) -> list[Row]:

@@ -14,10 +14,10 @@ from sqoop.study.axes import axis_keys, short_names
 from sqoop.study.catalogue import MODELS, PAPERS_MODELS
 from sqoop.study.cell_factory import DATA_FIELDS
 from sqoop.study.fields import Field, fields_of
-from sqoop.study.further_tests import TEST_SET_FIELDS
+from sqoop.study.further_tests import MAX_TEST_SETS, TEST_SET_FIELDS
 from sqoop.study.grid import Margins
 from sqoop.study.loading import FILE_KEYS, PROTOCOL
-from sqoop.study.measures import NAME, ON_TEST_SET, SCALAR
+from sqoop.study.measures import NAME, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET
 from sqoop.study.model_section import OWN, OWN_MODEL_FIELDS
 from sqoop.study.outputs import KIND, METRIC, OUTPUT_KEYS, SEED_COUNT, SEED_LIST, WIDTH
 from sqoop.study.own_questions import BOUND, QUESTION_KEYS, TEST_KEYS
@@ -32,7 +32,8 @@ _SECTIONS = {
     "training": "definitions/training",
 }
 _TRAINING = {"$ref": "#/definitions/training"}
-_NAMED_MEASURE = f"^({re.escape(SCALAR)}|{re.escape(ON_TEST_SET)}){NAME.pattern}$"
+_PREFIXES = "|".join(map(re.escape, (SCALAR, ON_TEST_SET, SEEN_IN_TEST_SET)))
+_NAMED_MEASURE = f"^({_PREFIXES}){NAME.pattern}$"
 
 
 def schema_text() -> str:
@@ -56,7 +57,7 @@ def study_schema() -> Json:
         # The options of a user's model are not known here, so a variant may have any key.
         "variants": _named(_section(of_variant, others=True)),
         "splits": _named(_split()),
-        "test_sets": _named(_test_set()),
+        "test_sets": _named(_test_set()) | {"maxProperties": MAX_TEST_SETS},
         "outputs": _named(_output(options)),
         "questions": _named(_question()),
         "margins": _section(_values(fields_of(Margins))),
