@@ -57,6 +57,7 @@ def as_the_paper_says(row, seed):
         found["kappa"] = 1 - found["test_error_pct"] / 60
     if model.startswith("stochastic"):
         found["p_tree_final"] = min(1, found["p_tree_final"])
+        found["seen_error_pct_last"] = found["seen_error_pct"]
         if (model, rhs, row.keys["p0"]) == ("stochastic-residual", 18, "0.1"):
             found["p_tree_final"] = (0.2, 0.85, 0.9, 0.25, 0.8)[seed]
         found |= {"tree_alone_error_pct": 1 + wobble / 4, "chain_alone_error_pct": 40 + wobble}
@@ -90,6 +91,8 @@ def invent(run, measures, dataset=None, status="finished", light=False):
         curves["attention"] = units.transpose(2, 0, 1).tolist()
         curves["kappa"] = curve(0.5, measures["kappa"])
     others = {"test_error_pct_by_seen": error + 1 + run.seed % 2, "test_error_pct_last": error + 3}
+    seen = (SOUND | measures)["seen_error_pct"]
+    others |= {"seen_error_pct_by_seen": seen, "seen_error_pct_last": seen}
     made = {"source": code_of(run.cell.model).digest, "hardware": "invented", "device": "cuda"}
     made |= {"commit": "0" * 40, "seconds": 90, "precision": "bf16"}
     return {

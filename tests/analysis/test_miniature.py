@@ -48,7 +48,7 @@ def test_verdicts_are_worded_and_unfitted_cells_are_marked(unpublished, capsys):
 
     def measures(row, seed):
         seen = 14.0 if (row.keys["model"], row.keys["rhs"]) in unfitted else 0.9
-        return as_the_paper_says(row, seed) | {"seen_error_pct": seen}
+        return as_the_paper_says(row, seed) | {"seen_error_pct": seen, "seen_error_pct_last": seen}
 
     invent_study(mini, unpublished, measures, origin="published", light=True)
     folder = refresh_summary(mini, unpublished)

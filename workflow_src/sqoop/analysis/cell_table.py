@@ -2,15 +2,24 @@
 
 from typing import Any
 
-from pandas import DataFrame, isna
+from pandas import DataFrame, concat, isna
 
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import KEYS, paper_numbers, printed_under
 from sqoop.analysis.records import PUBLISHED
-from sqoop.analysis.results import Results, has_fitted, has_succeeded, origins, place, precisions
+from sqoop.analysis.results import (
+    Results,
+    has_fitted,
+    has_succeeded,
+    origins,
+    place,
+    precisions,
+    seen_errors,
+)
 from sqoop.analysis.verdicts import interval, margin, verdict
 from sqoop.study.axes import column
 from sqoop.study.grid import Output
+from sqoop.study.measures import ERROR
 from sqoop.study.protocol import is_in_the_paper
 
 CELL_COLUMNS = (
@@ -43,19 +52,12 @@ def cells_table(results: Results, outputs: list[Output]) -> DataFrame:
     columns = [*KEYS, *axis_columns(outputs), "place", "row", "wanted", "printable"]
     columns += ["seeds_vary", "printed_under"]
     cells = DataFrame(lines, columns=columns, dtype=object)
-    runs = results.placed.assign(
-        diverged=results.placed.status.eq("diverged"),
-        fitted=has_fitted(results.placed, results.study.margins.fit),
-        succeeded=has_succeeded(results.placed),
-    )
+    runs = results.placed.assign(diverged=results.placed.status.eq("diverged"))
     shown, metrics = runs[runs.shown], list({m for output in outputs for m in output.metrics})
     places = shown.groupby("place").agg(
         origin=("origin", origins),
         runs=("run", "size"),
         diverged=("diverged", "sum"),
-        fitted=("fitted", "sum"),
-        succeeded=("succeeded", "sum"),
-        seen=("seen_error_pct", "mean"),
         precision=("precision", lambda column: " and ".join(precisions(column))),
     )
     beside, is_published = runs[~runs.shown], runs.origin[~runs.shown].eq(PUBLISHED)
@@ -63,6 +65,7 @@ def cells_table(results: Results, outputs: list[Output]) -> DataFrame:
     printed = printed.astype({"printable": object}).rename(columns={"source": "printed_under"})
     cells = (
         cells.join(places, on="place")
+        .join(_fits(shown, metrics, results.study.margins.fit), on=["place", "metric"])
         .join(_pooled(shown, metrics), on=["place", "metric"])
         .join(_pooled(beside[is_published], metrics).add_prefix("published_"), ["place", "metric"])
         .join(_pooled(beside[~is_published], metrics).add_prefix("own_"), ["place", "metric"])
@@ -85,6 +88,21 @@ def axis_columns(outputs: list[Output]) -> list[str]:
 def _pooled(runs: DataFrame, metrics: list[str]) -> DataFrame:
     values = runs.melt("place", metrics, "metric").dropna().astype({"metric": object})
     return values.groupby(["place", "metric"]).value.agg(mean="mean", sd="std", n="count")
+
+
+def _fits(runs: DataFrame, metrics: list[str], fit: float) -> DataFrame:
+    """For each place and measure, how the weights that the measure describes have fared."""
+    lines = concat(
+        runs[["place"]].assign(
+            metric=metric,
+            fitted=has_fitted(runs, fit, metric),
+            succeeded=has_succeeded(runs, metric),
+            seen=seen_errors(runs, metric),
+        )
+        for metric in metrics or [ERROR]
+    )
+    by_line = lines.astype({"metric": object}).groupby(["place", "metric"])
+    return by_line.agg({"fitted": "sum", "succeeded": "sum", "seen": "mean"})
 
 
 def sample(line: Any, prefix: str = "") -> Sample | None:

@@ -122,7 +122,8 @@ def _trees(
 
     model = f"stochastic-{module}"
     test = f"{_at(model, rhs)}, p0 {p0}: {_how_many(allowed, 5)} with p(tree) over 0.75"
-    return evidence.count(test, cells(model, rhs, p0), trees, allowed, (paper, 5))
+    part = evidence.count(test, cells(model, rhs, p0), trees, allowed, (paper, 5))
+    return replace(part, metric="p_tree_final")
 
 
 def _how_many(allowed: tuple[int, int], n: int) -> str:

@@ -15,10 +15,9 @@ from sqoop.analysis import inference
 from sqoop.analysis.inference import Estimate, Sample
 from sqoop.analysis.results import Results, has_fitted, mostly_unfitted, origins
 from sqoop.study.grid import Margins, Output, Row
-from sqoop.study.measures import limits, needs_a_fit
+from sqoop.study.measures import ERROR, limits, needs_a_fit
 from sqoop.study.protocol import is_in_the_paper
 
-ERROR = "test_error_pct"
 LEVEL = 0.90  # of the interval that decides a test, which is 5% one-sided for each side
 SIGNIFICANCE = 0.05
 # How many runs the paper's protocol gives a cell, where that is not five.
@@ -36,10 +35,6 @@ class Runs:
     runs: DataFrame
     wanted: int
     fit: float = Margins.fit  # a run has fitted if it errs less than this on seen pairs
-
-    @property
-    def misfit(self) -> bool:
-        return mostly_unfitted(self.runs, self.fit)
 
     def place(self, metric: str = ERROR) -> tuple[Output, Row] | None:
         """The row with most of its seeds and, among those, one that shows `metric`."""
@@ -109,7 +104,7 @@ class Part:
     estimate: Estimate | None = None
     holds: bool = False
     refuted: bool = False
-    metric: str = ERROR  # the measure that the page shows for its cells
+    metric: str = ERROR  # the measure that it tests, whose weights are to have fitted
     needs_fit: bool = True  # whether it says nothing on a cell in which most runs have not fitted
     other_obstacle: str = ""  # a further reason for which its cells cannot test it
 
@@ -142,7 +137,7 @@ class Part:
     @property
     def did_not_fit(self) -> int:
         """The number of its cells in which most runs have not fitted."""
-        return sum(cell.misfit for cell in self.cells)
+        return sum(mostly_unfitted(cell.runs, cell.fit, self.metric) for cell in self.cells)
 
     @property
     def diverged(self) -> int:

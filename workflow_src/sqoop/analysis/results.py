@@ -8,6 +8,7 @@ from pandas import DataFrame, Series
 from sqoop.analysis.records import PUBLISHED, Records
 from sqoop.analysis.run_table import runs_table
 from sqoop.study.grid import Row
+from sqoop.study.measures import ERROR, weights_suffix
 from sqoop.study.protocol import deviations, is_the_papers
 from sqoop.study.runs import Run
 
@@ -85,22 +86,27 @@ class Results:
         """Whether the runs that it shows were trained in more than one precision."""
         return len(precisions(self.shown(row).precision)) > 1
 
-    def did_not_fit(self, row: Row) -> bool:
-        return mostly_unfitted(self.shown(row), self.study.margins.fit)
+    def did_not_fit(self, row: Row, measure: str = ERROR) -> bool:
+        return mostly_unfitted(self.shown(row), self.study.margins.fit, measure)
 
 
-def has_fitted(runs: DataFrame, fit: float) -> Series:
-    """For each run, whether its reported weights err less than `fit` percent on seen pairs."""
-    return runs.seen_error_pct < fit
+def seen_errors(runs: DataFrame, measure: str) -> Series:
+    """For each run, the error on seen pairs of the weights that `measure` describes."""
+    return runs[f"seen_error_pct{weights_suffix(measure)}"]
 
 
-def has_succeeded(runs: DataFrame) -> Series:
-    """For each run, whether it errs less than `SUCCESS` percent on held-out pairs."""
-    return runs.test_error_pct < SUCCESS
+def has_fitted(runs: DataFrame, fit: float, measure: str = ERROR) -> Series:
+    """For each run, whether the weights of `measure` err less than `fit` percent on seen pairs."""
+    return seen_errors(runs, measure) < fit
 
 
-def mostly_unfitted(runs: DataFrame, fit: float) -> bool:
-    return bool(2 * has_fitted(runs, fit).sum() < len(runs))
+def has_succeeded(runs: DataFrame, measure: str = ERROR) -> Series:
+    """For each run, whether those weights err less than `SUCCESS` percent on held-out pairs."""
+    return runs[ERROR + weights_suffix(measure)] < SUCCESS
+
+
+def mostly_unfitted(runs: DataFrame, fit: float, measure: str = ERROR) -> bool:
+    return bool(2 * has_fitted(runs, fit, measure).sum() < len(runs))
 
 
 def place(row: Row) -> str:

@@ -11,7 +11,8 @@ from sqoop.study.measures import SUFFIXES
 
 ERRORS = {selection: f"test_error_pct{suffix}" for selection, suffix in SUFFIXES.items()}
 _POOLED = ["origin", "n", *ERRORS.values(), "flattery", "flattery_low", "flattery_high"]
-SELECTION_COLUMNS = ("model", "rhs", "p0", "variant", *_POOLED, "did_not_fit")
+MISFITS = {selection: f"did_not_fit{suffix}" for selection, suffix in SUFFIXES.items()}
+SELECTION_COLUMNS = ("model", "rhs", "p0", "variant", *_POOLED, *MISFITS.values())
 
 
 def _pooled(runs: DataFrame) -> list[object]:
@@ -27,20 +28,20 @@ def by_cell(results: Results) -> DataFrame:
     rows = list(results.study.cell_rows.values())
     pooled = DataFrame([_pooled(results.shown(row)) for row in rows], columns=_POOLED)
     cells = DataFrame([row.keys for row in rows]).join(pooled)
-    return cells.assign(did_not_fit=list(map(results.did_not_fit, rows)), row=rows)
+    misfits = {MISFITS[s]: [results.did_not_fit(row, ERRORS[s]) for row in rows] for s in ERRORS}
+    return cells.assign(**misfits, row=rows)
 
 
 def by_model(results: Results) -> DataFrame:
-    """Variants are left out, and origins are kept apart. `misfits` are splits that did not fit."""
+    """Variants are left out, and origins are kept apart. `rows` are those that were pooled."""
     rows = {place(row): row for row in results.study.cell_rows.values() if row.is_plain}
     runs = results.placed[results.placed.shown & results.placed.place.isin(rows)]
     lines = []
     for name, label in {r.cell.model.name: r.cell.model.label for r in rows.values()}.items():
         own = runs[runs.model == name]
         for _, group in list(own.groupby("origin")) or [("", own)]:
-            splits = [rows[p].keys["rhs"] for p in group.place if results.did_not_fit(rows[p])]
-            lines.append([label, ", ".join(dict.fromkeys(splits)), *_pooled(group)])
-    return DataFrame(lines, columns=["label", "misfits", *_POOLED])
+            lines.append([label, [rows[p] for p in group.place.unique()], *_pooled(group)])
+    return DataFrame(lines, columns=["label", "rows", *_POOLED])
 
 
 def late_selection(results: Results, rows: Iterable[Row]) -> tuple[Row, float, float] | None:

@@ -13,6 +13,7 @@ from sqoop.analysis.selection import ERRORS, SELECTION_COLUMNS, by_cell, by_mode
 from sqoop.analysis.shortcut_table import shortcuts_table
 from sqoop.data.shortcuts import SHORTCUTS
 from sqoop.exhibits.formats import bracketed, study_csv, table
+from sqoop.study.grid import Row
 
 _SELECTIONS = {"val": "Best on held-out", "val_seen": "Best on seen", "last": "Last"}
 
@@ -57,22 +58,36 @@ def selections(results: Results) -> Finding:
         "choice has seen the test distribution. Here is the mean held-out error (%) of those "
         "weights, of the weights best on seen pairs, and of the last ones, over all of a model's "
         "runs except its variants. Flattery is the second minus the first, with its 95% interval.",
-        table({"Model": m.label} | _errors(m, m.misfits) for m in by_model(results).itertuples()),
+        table(
+            {"Model": m.label} | _errors(m, m.rows, results) for m in by_model(results).itertuples()
+        ),
         study_csv(results.study, cells, [*SELECTION_COLUMNS, *axes]),
         table(
-            {"Cell": cell.row.title} | _errors(cell, cell.rhs * cell.did_not_fit)
+            {"Cell": cell.row.title} | _errors(cell, [cell.row], results)
             for cell in cells[cells.n > 0].itertuples()
         ),
     )
 
 
-def _errors(pooled: Any, misfits: str) -> dict[str, str]:
+def _errors(pooled: Any, rows: list[Row], results: Results) -> dict[str, str]:
     line = {"Runs": f"{pooled.n} {pooled.origin}".strip()}
     for selection, label in _SELECTIONS.items():
         line[label] = f"{getattr(pooled, ERRORS[selection]):.2f}" if pooled.n else "not run"
     interval = bracketed(pooled.flattery_low, pooled.flattery_high)
     line["Flattery"] = "" if isna(pooled.flattery) else f"{pooled.flattery:+.2f} {interval}".strip()
-    return line | {"Did not fit seen pairs": misfits and f"at rhs {misfits}"}
+    return line | {"Did not fit seen pairs": _misfits(rows, results)}
+
+
+def _misfits(rows: list[Row], results: Results) -> str:
+    """The splits at which most runs did not fit, for each choice of weights if those differ."""
+    found = {}
+    for selection, label in _SELECTIONS.items():
+        unfitted = (row for row in rows if results.did_not_fit(row, ERRORS[selection]))
+        if splits := ", ".join(dict.fromkeys(row.keys["rhs"] for row in unfitted)):
+            found[label.lower()] = f"at rhs {splits}"
+    if len(found) == len(_SELECTIONS) and len(set(found.values())) == 1:
+        return found["last"]
+    return "; ".join(f"{label} {splits}" for label, splits in found.items())
 
 
 def models_compared(results: Results, pairs: Iterable[tuple[str, str]] | None = None) -> Finding:

@@ -26,7 +26,7 @@ from sqoop.exhibits.formats import table
 from sqoop.exhibits.scenes import pictures, question
 from sqoop.storage import Array, Json
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import SCALAR, is_error, label_of
+from sqoop.study.measures import SCALAR, is_error, label_of, weights_suffix
 
 PLOT = (400, 200)  # the size of a plot's inner area, in the units of its SVG
 _POINTS = 60  # at most, on one curve
@@ -124,7 +124,8 @@ class CellViews:
 
 
 def _runs_table(output: Output, seeds: list[int], runs: DataFrame) -> DataFrame:
-    metrics = {name: label_of(name) for name in (*output.metrics, *_EVIDENCE)}
+    seen = (f"seen_error_pct{weights_suffix(m)}" for m in output.metrics if m in ERRORS.values())
+    metrics = {name: label_of(name) for name in (*output.metrics, *seen, *_EVIDENCE)}
     lines = {seed: {"Seed": str(seed), "Status": "not run"} for seed in seeds}
     for run in runs.to_dict("records"):
         lines[run["seed"]] |= {

@@ -6,9 +6,10 @@ from pandas import DataFrame, MultiIndex, isna
 
 from sqoop.analysis.cell_table import sample
 from sqoop.analysis.results import MISFIT, MIXED
+from sqoop.analysis.selection import ERRORS
 from sqoop.exhibits.formats import spread, table
 from sqoop.study.grid import Output
-from sqoop.study.measures import label_of
+from sqoop.study.measures import label_of, main_measure
 
 COUNTS = "fitted / succeeded"
 
@@ -57,9 +58,8 @@ def ours(line: Any) -> str:
 
 
 def counts(line: Any, output: Output) -> str:
-    """How many runs fitted / succeeded. Of a cell's measures, only the main one carries them."""
-    main = "test_error_pct" if "test_error_pct" in output.metrics else output.metrics[0]
-    if not line.runs or line.metric != main:
+    """How many runs fitted / succeeded. Each held-out error has them, or else the first measure."""
+    if not line.runs or line.metric not in (*ERRORS.values(), main_measure(output.metrics)):
         return ""
     return f"{line.fitted:.0f} / {line.succeeded:.0f}" + f" of {line.runs:.0f}" * line.seeds_vary
 

@@ -16,7 +16,7 @@ from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
 from sqoop.storage import Array
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import SCALAR, label_of
+from sqoop.study.measures import ERROR, SCALAR, label_of, main_measure
 
 # Words are not models, so they have colours that no model of the paper has.
 _WORDS = {"X": ("#000000", "-"), "R": ("#D55E00", "--"), "Y": ("#56B4E9", "-.")}
@@ -30,6 +30,11 @@ def _curve(axes: Axes, run: RunRecord, steps: Array, points: Array, **look: Any)
     return style.mark_diverged(axes, steps[last], points[last])
 
 
+def _measure(output: Output) -> str:
+    """The measure whose weights earn a panel its dagger. A kappa scatter always draws `ERROR`."""
+    return ERROR if output.kind == "kappa-scatter" else main_measure(output.metrics)
+
+
 def _finish(
     figure: Figure,
     keys: Sequence[Line2D],
@@ -41,7 +46,7 @@ def _finish(
     for axes in [] if every_y_label else figure.axes:
         if (spec := axes.get_subplotspec()) and not spec.is_first_col():
             axes.set_ylabel("")
-    style.legend(figure, [*keys, *style.misfit_keys(output.rows, results)])
+    style.legend(figure, [*keys, *style.misfit_keys(output.rows, results, _measure(output))])
 
 
 def learning_curves(figure: Figure, output: Output, results: Results) -> None:
@@ -59,21 +64,24 @@ def learning_curves(figure: Figure, output: Output, results: Results) -> None:
         if runs.empty:
             style.mark_not_run(axes)
         keys += style.error_axis(axes, axes.dataLim.ymax, [row], results)
-        axes.set(title=style.panel_title(row, results, len(runs)), ylabel="Validation error (%)")
+        title = style.panel_title(row, results, len(runs), _measure(output))
+        axes.set(title=title, ylabel="Validation error (%)")
         style.step_axis(axes, row)
         for scalar in scalars:
-            keys += _scalar_curves(next(grid), scalar, row, results)
+            keys += _scalar_curves(next(grid), scalar, row, output, results)
     _finish(figure, keys, output, results, every_y_label=bool(scalars))
 
 
-def _scalar_curves(axes: Axes, scalar: str, row: Row, results: Results) -> list[Line2D]:
+def _scalar_curves(
+    axes: Axes, scalar: str, row: Row, output: Output, results: Results
+) -> list[Line2D]:
     runs, keys = [run for run in results.shown(row).record if scalar in run.curves], []
     look = {"color": model_look(row.cell.model, results.study).colour, "alpha": 0.8, "lw": 0.9}
     for run in runs:
         keys += _curve(axes, run, run.curves["step"], run.curves[scalar], **look)
     if not runs:
         style.mark_not_run(axes)
-    axes.set(title=style.panel_title(row, results, len(runs)))
+    axes.set(title=style.panel_title(row, results, len(runs), _measure(output)))
     axes.set_ylabel(style.fitted(label_of(scalar), 22))
     style.step_axis(axes, row)
     return keys
@@ -92,7 +100,7 @@ def p_tree_curves(figure: Figure, output: Output, results: Results) -> None:
             keys += _curve(axes, run, steps, points, color=colour, alpha=0.7, linewidth=1)
         if not runs:
             style.mark_not_run(axes)
-        title = style.panel_title(row, results, len(runs))
+        title = style.panel_title(row, results, len(runs), _measure(output))
         axes.set(title=title, ylabel="p(tree)", ylim=(-0.02, 1.02))
         style.step_axis(axes, row)
     _finish(figure, keys, output, results)
@@ -114,7 +122,7 @@ def kappa_scatter(figure: Figure, output: Output, results: Results) -> None:
         keys += style.mark_diverged(axes, diverged.kappa, diverged.test_error_pct)
         if shown.empty:
             style.mark_not_run(axes)
-        title = style.panel_title(row, results, len(shown))
+        title = style.panel_title(row, results, len(shown), _measure(output))
         if correlation := spearman(kappas, errors):
             rho = f"{correlation.value:.2f}".replace("-", "\N{MINUS SIGN}")
             title += f"\n\N{GREEK SMALL LETTER RHO} = {rho}"
@@ -131,11 +139,12 @@ def attention_curves(figure: Figure, output: Output, results: Results) -> None:
     for row in output.rows:
         shown = [run for run in results.shown(row).record if "attention" in run.curves]
         names = f"seed {shown[0].seed if shown else row.seeds[0]}", "all seeds"
+        heading = style.panel_title(row, results, len(shown), _measure(output))
         for unit in range(3):
             for name, runs in zip(names, (shown[:1], shown), strict=True):
                 axes = next(grid)
                 keys += _attention(axes, runs, unit)
-                title = f"{style.panel_title(row, results, len(shown))}\n{name}" * (unit == 0)
+                title = f"{heading}\n{name}" if unit == 0 else ""
                 axes.set(title=title, ylim=(-0.02, 1.02), ylabel=f"Attention of\nmodule {unit + 1}")
                 style.step_axis(axes, row)
                 axes.set_xlabel(axes.get_xlabel() * (unit == 2))

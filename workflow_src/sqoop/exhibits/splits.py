@@ -16,7 +16,7 @@ from sqoop.exhibits.colours import GREY, model_look
 from sqoop.exhibits.line_labels import Line, label_lines, readable
 from sqoop.study.fields import as_number
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import ON_TEST_SET, is_error, label_of, limits
+from sqoop.study.measures import further_test_of, is_error, label_of, limits
 from sqoop.study.model_spec import GENERIC, MODULAR, Look
 from sqoop.study.protocol import is_in_the_paper
 
@@ -134,7 +134,9 @@ class _Panel:
             keys.append(style.key("One of our runs", color=GREY, marker=".", ms=3, ls=""))
         else:
             style.mark_not_run(axes)
-        keys += notes + style.misfit_keys(rows, results) + style.mixed_keys(rows, results)
+        keys += (
+            notes + style.misfit_keys(rows, results, self.metric) + style.mixed_keys(rows, results)
+        )
         return keys + self._scales(rows, ticks)
 
     def _scales(self, rows: list[Row], ticks: list[str]) -> list[Line2D]:
@@ -148,7 +150,7 @@ class _Panel:
 
         if is_error(self.metric):
             # The shortcuts were scored on the cells' own scenes, and say nothing of other ones.
-            own = [] if self.metric.startswith(ON_TEST_SET) else rows
+            own = [] if further_test_of(self.metric) else rows
             keys = style.error_axis(axes, axes.dataLim.ymax, own, self.results, span)
         elif self.metric == "p_tree_final":
             axes.set(ylim=(-0.05, 1.12), yticks=[0, 0.25, 0.5, 0.75, 1])
@@ -172,7 +174,8 @@ class _Panel:
         if sample.sd:
             low = max(least, sample.mean - sample.sd)
             self.axes.vlines(place, low, high, color=look.colour, linewidth=0.8)
-        if signs := MISFIT * results.did_not_fit(row) + MIXED * results.is_mixed(row):
+        marks = {MISFIT: results.did_not_fit(row, self.metric), MIXED: results.is_mixed(row)}
+        if signs := "".join(sign for sign, applies in marks.items() if applies):
             above: Any = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center"}
             self.axes.annotate(signs, (place, max(high, *found)), color=look.colour, **above)
         return sample.mean

@@ -85,8 +85,9 @@ def mark_diverged(axes: Axes, x: Any, y: Any) -> list[Line2D]:
     return axes.plot(x, y, label="Diverged run", clip_on=False, **DIVERGED) if len(y) else []
 
 
-def misfit_keys(rows: Sequence[Row], results: Results) -> list[Line2D]:
-    return [_sign_key(MISFIT, "Did not fit seen pairs")] * any(map(results.did_not_fit, rows))
+def misfit_keys(rows: Sequence[Row], results: Results, measure: str) -> list[Line2D]:
+    is_needed = any(results.did_not_fit(row, measure) for row in rows)
+    return [_sign_key(MISFIT, "Did not fit seen pairs")] if is_needed else []
 
 
 def mixed_keys(rows: Sequence[Row], results: Results) -> list[Line2D]:
@@ -153,8 +154,10 @@ def typeset_maths(figure: Figure) -> None:
         text.set_parse_math(maths.has_only_formulas(text.get_text()))
 
 
-def panel_title(row: Row, results: Results, runs: int) -> str:
+def panel_title(row: Row, results: Results, runs: int, measure: str) -> str:
+    """It has a dagger if the weights that `measure` describes mostly did not fit."""
     wanted = len(results.seeds(row))
     count = f"\n{runs} of {wanted} runs" * (0 < runs < wanted)
     title = re.sub(r"(?<!,) (?=[\d.e-]+(,|$))", "\0", row.title)  # `rhs 18` stays on one line
-    return fitted(title, 22).replace("\0", " ") + f" {MISFIT}" * results.did_not_fit(row) + count
+    dagger = f" {MISFIT}" if results.did_not_fit(row, measure) else ""
+    return fitted(title, 22).replace("\0", " ") + dagger + count

@@ -91,7 +91,7 @@ class Section:
         words = ["One seed" if seeds == "1" else f"Mean ± sd over {seeds} seeds"]
         if len(metrics) == 1:
             words = [f"{label_of(metrics[0])}: {words[0].lower()}"]
-        words[0] += f" ({_whose(origins(cells.origin))})." if len(cells) else "."
+        words[0] += f" ({whose_runs(origins(cells.origin))})." if len(cells) else "."
         if len(cells):
             words.append(f"Below a mean is how many of its runs {COUNTS}.")
         if cells.seeds_vary.any():
@@ -115,7 +115,7 @@ class Section:
         if self.output.kind == "inside":
             return inside_text.READING
         whose = origins(self.cells.origin[self.cells.runs > 0])
-        words = [f"Lines and dots are {_whose(whose)}, not the paper's." * bool(whose)]
+        words = [f"Lines and dots are {whose_runs(whose)}, not the paper's." * bool(whose)]
         errors = any(map(is_error, self.output.metrics))
         if errors and self.output.kind not in ("p-tree-curves", "attention-curves"):
             words.append(
@@ -141,7 +141,7 @@ class Section:
         return result_line(line)
 
 
-def _whose(origin: str) -> str:
+def whose_runs(origin: str) -> str:
     """An origin in words that cannot be taken for the paper's runs."""
     return "sqoop's published runs" if origin == "published" else f"{origin} runs"
 
