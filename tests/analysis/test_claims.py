@@ -111,6 +111,8 @@ MAC = "model=mac,variant="
         (9, "model=stochastic-find,p0=0.9", "p_tree_final", [0.1], "contradicted"),
         (9, "model=stochastic-find,p0=0.1", "p_tree_final", [0.9], "contradicted"),
         (9, "model=stochastic-find,p0=0.5", "p_tree_final", [0.9, 0.75], "inconclusive"),
+        (9, "model=stochastic-find,p0=0.1", SEEN, [30], "supported"),  # p(tree) is the last one
+        (9, "model=stochastic-find,p0=0.1", f"{SEEN}_last", [30], "not tested"),
         (9, MIXTURE, "p_tree_final", [0.9, 0.95], "contradicted"),
         (10, MIXTURE, "tree_alone_error_pct", [9, 10], "contradicted"),
         (10, MIXTURE, "chain_alone_error_pct", [9, 10], "contradicted"),
@@ -215,7 +217,9 @@ def test_check_exits_by_what_it_finds(study, unpublished, capsys):
     status, text = check()
     assert status == 2 and "13 not run" in text and "Incomplete: table1 has 0 of 60 runs" in text
     invent_study(study, unpublished, origin="published", light=True)
-    assert check()[0] == 2
+    status, text = check()
+    assert status == 2 and "Claims: 13 supported." in text and "sqoop's published runs" in text
+    assert "either module. (published runs)" in text and "table1 has 0 of 60 runs" in text
     status, text = check("--published")
     assert status == 0 and "Claims: 13 supported." in text and "31.89 ± 0.75" in text
 
@@ -252,3 +256,14 @@ def test_check_prints_a_supported_test_for_as_long_as_its_claim_is_partial(
         invent_study(study, unpublished, measures, light=True)
         assert sqoop("check") == 2
         assert (line in capsys.readouterr().out) == is_printed
+
+
+def test_check_fails_on_own_runs_that_published_ones_still_hide(unpublished, study, capsys):
+    def two_bad_trees(row, seed):
+        return row.keys["model"] == "tree-find" and seed < 2 and {ERROR: 30 + seed}
+
+    invent_study(study, unpublished, origin="published", light=True)
+    invent_study(study, unpublished, two_bad_trees, light=True)
+    assert sqoop("check") == 1
+    text = capsys.readouterr().out
+    assert "Claims: 13 supported." in text and "Your runs disagree with claim 1." in text

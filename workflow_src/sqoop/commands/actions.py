@@ -139,7 +139,7 @@ def check(args: Namespace) -> int:
     from sqoop.commands.check import check
 
     study = load_study(args.study, _overrides(args))
-    text, status = check(Records(study, Layout(), args.published), args.outputs)
+    text, status = check(Records(study, Layout()), args.outputs, args.published)
     print(text)
     return status
 

@@ -2,62 +2,100 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+from pandas import DataFrame
 
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import Claim, judge_claims
-from sqoop.analysis.records import COPY_WARNING, OUTDATED_WARNING, Records
-from sqoop.analysis.results import MISFIT_NOTE, Results
+from sqoop.analysis.records import COPY_WARNING, OUTDATED_WARNING, PUBLISHED, Records
+from sqoop.analysis.results import MISFIT_NOTE, Results, origins
 from sqoop.exhibits.formats import table, to_text
-from sqoop.exhibits.tables import result_line
+from sqoop.exhibits.tables import result_line, whose_runs
 from sqoop.study.fields import pick
 from sqoop.study.grid import Output
+from sqoop.study.measures import label_of
 from sqoop.study.protocol import notice
 
 AGREES, DISAGREES, INCOMPLETE = range(3)
 
 
-def check(records: Records, names: Sequence[str]) -> tuple[str, int]:
-    """With no names, the whole study is checked."""
+@dataclass(frozen=True)
+class _Judgement:
+    values: DataFrame  # the cells whose value the paper prints
+    claims: list[Claim]
+    answers: list[Claim]
+    missing: dict[str, str]  # for each incomplete output, how many of its runs there are
+    origin: str
+
+    @classmethod
+    def of(cls, records: Records, outputs: list[Output], is_whole: bool) -> "_Judgement":
+        results = Results(records)
+        cells = cells_table(results, outputs)
+        values = cells[cells.paper_mean.notna() & cells.printed_under.eq(cells.source)]
+        claims, answers = judge_claims(results), answer_questions(results)
+        if not is_whole:
+            claims, answers = _within(outputs, claims), _within(outputs, answers)
+        missing = {
+            output.name: f"{found} of {len(output.runs)} runs"
+            for output in outputs
+            if (found := _count_of_own_seeds(output, results)) < len(output.runs)
+        }
+        shown = (results.shown(row) for output in outputs for row in output.rows)
+        origin = origins(origin for runs in shown for origin in runs.origin)
+        return cls(values, claims, answers, missing, origin)
+
+    @property
+    def disagreements(self) -> list[str]:
+        differing = self.values[self.values.verdict.eq("differs")].itertuples()
+        return [
+            *(f"claim {claim.number}" for claim in self.claims if claim.verdict == "contradicted"),
+            *(f"{v.source}, {v.row.title}, {label_of(v.metric)}" for v in differing),
+        ]
+
+
+def check(records: Records, names: Sequence[str], count_published: bool = False) -> tuple[str, int]:
+    """The verdicts that the report shows, and the exit status. No names mean the whole study.
+
+    Published runs never stand in for training, so by default the status ignores them.
+    """
     study = records.study
     picked = dict.fromkeys(pick(name, study.outputs, "output") for name in names or study.outputs)
     outputs = [study.outputs[name] for name in picked]
     records.check()
-    results = Results(records)
-    values = cells_table(results, outputs).dropna(subset="paper_mean")
-    values = values[values.printed_under == values.source]
-    claims, answers = judge_claims(results), answer_questions(results)
-    if names:
-        claims, answers = _within(outputs, claims), _within(outputs, answers)
-    missing = {
-        output.name: f"{found} of {len(output.runs)} runs"
-        for output in outputs
-        if (found := _count_of_own_seeds(output, results)) < len(output.runs)
-    }
-    verdicts = [*values.verdict, *(claim.verdict for claim in claims)]
+    shown = counted = _Judgement.of(records, outputs, not names)
+    values, claims, on_status = shown.values, shown.claims, []
+    if PUBLISHED in shown.origin and not count_published:
+        own = Records(study, records.layout, published=False)
+        counted = _Judgement.of(own, outputs, not names)
+        on_status.append(
+            "Without --published, the exit status and the lines below count only your runs."
+        )
+        on_status += [f"Your runs disagree with {each}." for each in counted.disagreements]
+    on_status += [f"Incomplete: {name} has {runs}." for name, runs in counted.missing.items()]
     tallies = [
         tally(claims[0].worded("Claims"), [claim.verdict for claim in claims]) if claims else "",
         tally("Printed values", values.verdict[values.compared]),
+        f"Shown above are {whose_runs(shown.origin)}." if shown.origin else "",
     ]
     blocks = [
         f"{study.name}: {study.title}\n{notice(study)}".strip(),
         "\n".join(COPY_WARNING % path for path in records.copies),
-        "\n  ".join([OUTDATED_WARNING, *records.outdated]) * bool(records.outdated),
+        "\n  ".join([OUTDATED_WARNING, *records.outdated]) if records.outdated else "",
         _claims_text(claims, "claim"),
-        _claims_text(answers, "question", every_test=True),
+        _claims_text(shown.answers, "question", every_test=True),
         to_text(
             table(
                 {"Output": v.source, "Cell": v.row.title} | result_line(v)
                 for v in values.itertuples()
             )
         ),
-        MISFIT_NOTE * any(values.did_not_fit),
-        "\n".join(f"Incomplete: {name} has {runs}." for name, runs in missing.items()),
+        MISFIT_NOTE if any(values.did_not_fit) else "",
         "\n".join(filter(None, tallies)),
+        "\n".join(on_status),
     ]
-    disagrees = "differs" in verdicts or "contradicted" in verdicts
-    status = DISAGREES if disagrees else INCOMPLETE if missing else AGREES
+    status = DISAGREES if counted.disagreements else INCOMPLETE if counted.missing else AGREES
     return "\n\n".join(filter(None, blocks)), status
 
 
@@ -85,7 +123,9 @@ def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> st
     lines = []
     for claim in claims:
         verdict = claim.worded(claim.verdict).ljust(len(claim.worded("inconclusive ")))
-        lines.append(f"{verdict} {noun} {claim.number}: {claim.statement}")
+        origin = origins(o for part in claim.parts for c in part.cells for o in c.runs.origin)
+        whose = f" ({origin} runs)" if origin else ""
+        lines.append(f"{verdict} {noun} {claim.number}: {claim.statement}{whose}")
         # A partial claim lists its supported tests, or they would look like tests without runs.
         shows_supported = every_test or claim.verdict == "partial"
         lines += [
