@@ -49,6 +49,7 @@ def test_the_source_digest_covers_what_defines_a_run_and_nothing_that_speeds_it_
     """A new file of the trainer has to be put on one side or the other."""
     others = {"__init__", "checkpoint", "concurrent_runs", "machine", "modes", "progress"}
     others |= {"run_context", "self_check", "step_selection", "step_timing", "graphs", "validation"}
+    others |= {"checked_scoring"}
     others |= {"extra_results", "module_responses"}  # these only read finished weights
     files = {p.stem for p in (PACKAGE / "training").glob("*.py")} - others
     covered = {name for name in TRAINER if name.startswith(("sqoop.training.", "sqoop.fast"))}

@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,9 +13,9 @@ from sqoop.pipeline import stages
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.study.settings import Execution
-from sqoop.training import concurrent_runs, loop
+from sqoop.training import concurrent_runs, loop, machine
 from sqoop.training.modes import Stepper
-from support import PLAIN_PATH, outcome, segments, sqoop, work, write_study
+from support import PLAIN_PATH, outcome, planned, segments, sqoop, work, write_study
 
 
 def outcomes():
@@ -32,6 +34,28 @@ def test_runs_trained_together_equal_runs_trained_alone(here, capsys):
     assert [segments(folder)[0]["together"] for folder in folders] == [2, 2, 1]
     assert sqoop("work", "--minutes", 1, "--out", "x.tar", "--together", 0) == 1
     assert "--together: must be at least 1" in capsys.readouterr().err
+
+
+def test_a_gpu_takes_five_seeds_at_once_if_it_has_the_memory(monkeypatch):
+    assert machine.runs_at_once(Execution()) == 1
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    for gigabytes, runs in ((80, 5), (12, 3), (2, 1)):
+        card = SimpleNamespace(total_memory=gigabytes * 2**30)
+        monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _, card=card: card)
+        assert machine.runs_at_once(Execution()) == runs
+
+
+def test_with_no_limit_work_leaves_snakemake_nothing_to_train(here, monkeypatch):
+    """Seed 0 is published, so a limited time would not be spent on it."""
+    pytest.importorskip("snakemake")
+    file = write_study(seeds=3)
+    work(file, "--set", "seeds=1")
+    assert sqoop("publish", "records.tar", "--study", file) == 0
+    shutil.rmtree("results/runs")
+    monkeypatch.setattr(machine, "runs_at_once", lambda execution: 5)
+    assert sqoop("work", "--study", file) == 0
+    assert [segments(f)[0]["together"] for f in Path("results/runs").glob("*/seed*")] == [3] * 3
+    assert not {"generate", "train", "evaluate"} & {*planned("--config", f"study={file}")}
 
 
 def test_each_run_stays_in_its_lane_and_is_charged_its_share(here, tiny_dataset, monkeypatch):

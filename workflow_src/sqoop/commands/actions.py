@@ -166,13 +166,18 @@ def compare(args: Namespace) -> None:
 
 def work(args: Namespace) -> None:
     started = time.monotonic()
-    seconds = 60 * Field(1.0, exclusive=True).read(args.minutes, "--minutes")
-    together = Field(1, 1, 16).read(args.together, "--together")
+    seconds = together = None
+    if args.minutes is not None:
+        seconds = 60 * Field(1.0, exclusive=True).read(args.minutes, "--minutes")
+    if args.together is not None:
+        together = Field(1, 1, 16).read(args.together, "--together")
     from sqoop.commands.work import work
     from sqoop.pipeline.preflight import checked_study
 
     study = checked_study(args.study, _overrides(args))
-    work(study, Layout(), seconds - (time.monotonic() - started), args.out, together)
+    if seconds is not None:
+        seconds -= time.monotonic() - started
+    work(study, Layout(), seconds, args.out, together)
 
 
 def publish(args: Namespace) -> None:

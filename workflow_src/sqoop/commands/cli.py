@@ -113,10 +113,10 @@ def _parser() -> argparse.ArgumentParser:
     add("dataset", type=_path)
     add("--out", type=_path, required=True, metavar="FOLDER")
 
-    add = command("work", actions.work, "train the next runs for a time", "study", "set", "cpu")
-    add("--minutes", required=True)
-    add("--together", default=1, metavar="N", help="train up to N seeds of a cell at once")
-    add("--out", type=_path, required=True, metavar="ARCHIVE", help="where finished records go")
+    add = command("work", actions.work, "train a study in one process", "study", "set", "cpu")
+    add("--minutes", help="stop within this time, and leave out the published runs")
+    add("--together", metavar="N", help="seeds of a cell to train at once; default: 5 on a GPU")
+    add("--out", type=_path, metavar="ARCHIVE", help="a file that also gets each finished record")
 
     add = command("publish", actions.publish, "add records to results/published", "study")
     add("archive", type=_path, help="as written by `sqoop work` or `sqoop pack`")

@@ -45,7 +45,7 @@ def look_inside(
         model = known_model(weights, factory)
         dataset = open_dataset(data) if data else own_dataset(weights, layout_of(weights))
         require_held_out(dataset.alphabet, asked_by(dataset), data or path)
-        stored = StoredRun(weights, dataset, prepare_device(Execution()), model, lean=False)
+        stored = StoredRun(weights, dataset, prepare_device(Execution()), model)
         insides.append(_inside(stored, keys))
     write_atomically(out, inside_picture(insides, suffix, _WIDTH_A_RUN * min(2, len(runs))))
     if len(typical := inside_text.typical_table(insides)):

@@ -8,7 +8,10 @@ _watchers: list[set[str]] = []
 
 @contextmanager
 def watching(names: set[str]) -> Iterator[None]:
-    """Add to `names` each kernel that runs in this block, such as `c.conv` or `triton.stem`."""
+    """Add to `names` each kernel that runs in this block, such as `c.conv` or `triton.stem`.
+
+    What runs in an inner such block is added only to the set of that one.
+    """
     _watchers.append(names)
     try:
         yield
@@ -17,5 +20,5 @@ def watching(names: set[str]) -> Iterator[None]:
 
 
 def note(name: str) -> None:
-    for names in _watchers:
-        names.add(name)
+    if _watchers:
+        _watchers[-1].add(name)

@@ -12,8 +12,7 @@ def extra_results(stored: StoredRun, extras: Extras) -> Json:
     """A record's entries for `extras`, from the weights that are best on `val`."""
     found = {"test_sets": {each.key: _scores(stored, each) for each in extras.test_sets}}
     if extras.views:
-        plain = StoredRun(stored.path, stored.dataset, stored.device, stored.settings, lean=False)
-        inspector = Inspector(plain.select("val"), stored.dataset, stored.run.cell.training.input)
+        inspector = Inspector(stored.select("val"), stored.dataset, stored.run.cell.training.input)
         found["views"] = {key: inspector.view(key) for key in extras.views}
     return found
 
@@ -21,7 +20,7 @@ def extra_results(stored: StoredRun, extras: Extras) -> Json:
 def _scores(stored: StoredRun, test_set: TestSet) -> Json:
     glyphs, scenes = further_test(test_set, stored.dataset)
     scorer = Scorer(glyphs, scenes, stored.device, stored.run.cell.training.input)
-    logits = scorer.logits(stored.select("val"))
+    logits = scorer.logits(stored.for_scoring("val", scorer))
     return {
         "changes": test_set.changes,
         "checksum": scenes.checksum,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from sqoop.data.drawing import Batch
-from sqoop.models.protocols import logits_of
+from sqoop.models.protocols import AttendsToWords, MixesLayouts, logits_of, scalars_of
 from sqoop.storage import Array
 from sqoop.training.evaluation import all_finite, evaluating
 from sqoop.training.modes import Stepper
@@ -16,7 +16,7 @@ CHECK_STEPS = 5  # the known way to get NaN weights from a compiled step takes f
 # How far off the plain step's each quantity may be, beyond what rounding explains.
 _SLACK = {"loss": 0.05, "gradient": 0.1, "bn_update": 0.02, "travel": 0.2}
 _PARAMETER_SLACK = 0.5  # a gradient that is left at zero is 1 off, and one of the wrong sign 2
-_LOGIT_SLACK = 1e-3  # of the largest logit; both sides are in fp32
+_SCORING_SLACK = 1e-3  # of an output's largest value; both sides are in fp32
 
 
 class DisagreementError(Exception):
@@ -77,18 +77,27 @@ def require_agreement(fast: Trial, plain: Trial, rounded: Trial) -> None:
         _require(f"the gradient of {name}", error, 2 * noise + _PARAMETER_SLACK)
 
 
-def require_same_logits(fast: nn.Module, plain: nn.Module, batch: Batch) -> None:
+def require_same_scores(fast: nn.Module, plain: nn.Module, batch: Batch) -> None:
     """Raise DisagreementError unless both models, which have equal weights, score `batch` alike."""
+    found = _scored_outputs(fast, batch)
+    for name, exact in _scored_outputs(plain, batch).items():
+        allowed = _SCORING_SLACK * float(exact.nan_to_num().abs().max().clamp_min(0.1))
+        if not torch.allclose(found[name], exact, rtol=0, atol=allowed, equal_nan=True):
+            error = float((found[name] - exact).abs().max())
+            raise DisagreementError(f"its {name} in scoring are {error:.2g} off the plain model's")
 
-    def logits(model: nn.Module) -> Tensor:
-        with evaluating(model), same_random_numbers(batch.images.device):
-            return logits_of(model(batch.images, batch.questions)).float()
 
-    found, exact = logits(fast), logits(plain)
-    allowed = _LOGIT_SLACK * float(exact.nan_to_num().abs().max().clamp_min(0.1))
-    if not torch.allclose(found, exact, rtol=0, atol=allowed, equal_nan=True):
-        error = float((found - exact).abs().max())
-        raise DisagreementError(f"its logits in scoring are {error:.2g} off the plain model's")
+def _scored_outputs(model: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    """Everything that a record takes from the model."""
+    images, questions, _ = batch
+    with evaluating(model), same_random_numbers(images.device):
+        found = {"logits": logits_of(model(images, questions))}
+        found |= {f"values of {k}": v for k, v in scalars_of(model, images, questions).items()}
+        if isinstance(model, MixesLayouts):
+            found |= {f"{k} logits": v for k, v in model.layout_logits(images, questions).items()}
+        if isinstance(model, AttendsToWords):
+            found["attention weights"] = model.word_attention(questions)
+    return {name: value.double() for name, value in found.items()}
 
 
 def settle_statistics(model: nn.Module, batch: Batch) -> None:

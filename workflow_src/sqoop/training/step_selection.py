@@ -21,7 +21,7 @@ from sqoop.training.self_check import (
     CHECK_STEPS,
     Trial,
     require_agreement,
-    require_same_logits,
+    require_same_scores,
     settle_statistics,
     take_trial,
 )
@@ -159,7 +159,7 @@ def fast_stepper(build: Build, modes: Sequence[Mode], batches: Array, shape: obj
         if mode.lean:  # Validation runs other kernels than a step does.
             with stepper.rehearsal():
                 stepper.model.load_state_dict(settled.model.state_dict())
-                require_same_logits(stepper.model, settled.model, batch)
+                require_same_scores(stepper.model, settled.model, batch)
         if examples == batch_size:
             return stepper
         del stepper

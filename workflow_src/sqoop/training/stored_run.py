@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from sqoop.data.dataset import Dataset
 from sqoop.errors import SqoopError
-from sqoop.fast import accelerate
+from sqoop.fast.usage import watching
 from sqoop.models import instantiate
 from sqoop.storage import Json
 from sqoop.study.code_digest import code_of
@@ -19,6 +19,7 @@ from sqoop.study.measures import SUFFIXES
 from sqoop.study.outdated import makers_of, require_current
 from sqoop.study.runs import Cell, ModelSettings, Run
 from sqoop.training import machine
+from sqoop.training.checked_scoring import FastForm
 from sqoop.training.checkpoint import History, group, load_checkpoint
 from sqoop.training.evaluation import Scorer, pack_predictions
 
@@ -27,6 +28,7 @@ class StoredRun:
     """A checkpoint or final weights, ready to be scored in fp32 on `dataset`.
 
     `known` is the run's model as a study has it, which says where the code of a user's model is.
+    With `lean`, scoring may take the model's fast form.
     """
 
     def __init__(
@@ -35,7 +37,7 @@ class StoredRun:
         dataset: Dataset,
         device: torch.device,
         known: ModelSettings | None = None,
-        lean: bool = True,
+        lean: bool = False,
     ) -> None:
         self.path, self.dataset, self.device = path, dataset, device
         self.history, self._tensors = load_checkpoint(path)
@@ -54,13 +56,23 @@ class StoredRun:
         fix = "Restore that code, name the study that says where it is, or train the run again."
         require_current(settings, makers_of(self.history.segments), path, fix)
         self.settings, self._code = settings, code_of(settings)
-        channels, side = dataset.settings.input_shape(self.run.cell.training.input)
-        self._model = instantiate(settings, len(dataset.words), side, channels)
-        self._model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model = self._instance()
+        self._fast = None
         if lean and not self._code.edits_sqoop:  # the lean forms compute the shipped models
-            accelerate(self._model)
+            self._fast = FastForm(self._instance())
+
+    def _instance(self) -> nn.Module:
+        channels, side = self.dataset.settings.input_shape(self.run.cell.training.input)
+        model = instantiate(self.settings, len(self.dataset.words), side, channels)
+        return model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def for_scoring(self, selection: str, scorer: Scorer) -> nn.Module:
+        """The model with these weights, in its fast form if that passes a check on these scenes."""
+        plain = self.select(selection)
+        return self._fast.or_plain(plain, scorer) if self._fast else plain
 
     def select(self, selection: str) -> nn.Module:
+        """The plain model, with the weights of this selection."""
         # Before its first sound validation a run has only its last weights.
         weights = group(self._tensors, selection) or group(self._tensors, "last")
         try:
@@ -82,7 +94,8 @@ class StoredRun:
     def _logits(self, part: str, selection: str) -> Tensor:
         key = part, self._step(selection)
         if key not in self._known_logits:
-            self._known_logits[key] = self._scorer(part).logits(self.select(selection))
+            scorer = self._scorer(part)
+            self._known_logits[key] = scorer.logits(self.for_scoring(selection, scorer))
         return self._known_logits[key]
 
     def scores(self, part: str) -> dict[str, Json]:
@@ -121,7 +134,9 @@ class StoredRun:
     def record(self) -> Json:
         history, started = self.history, time.monotonic()
         self.require_own_dataset()
-        scores = self.scores("test")
+        kernels: set[str] = set()
+        with watching(kernels):
+            scores = self.scores("test")
         measures: Json = {}
         for selection, suffix in SUFFIXES.items():
             score = scores[selection]
@@ -133,7 +148,7 @@ class StoredRun:
                 f"train_error_pct{suffix}": _at(history, "train_error_pct", score["step"]),
             }
         test = self._scorer("test")
-        model = self.select("val")
+        model = self.for_scoring("val", test)
         measures |= {f"{k}_alone_error_pct": e for k, e in test.layout_errors(model).items()}
         measures |= test.scalars(model)
         if "kappa" in history.curves:
@@ -156,6 +171,7 @@ class StoredRun:
             | {
                 "source": self._code.digest,
                 "precision": "fp32",
+                "kernels": sorted(kernels),
                 "seconds": round(time.monotonic() - started, 3),
             },
         }
