@@ -1,12 +1,15 @@
 """Runs use the cores that are spare, without being told to."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from sqoop.cost import estimates
+from sqoop.host import usable_cores
 from sqoop.pipeline.plan import Plan
 from sqoop.pipeline.resources import JobResources
 from sqoop.pipeline.wildcards import of_cell
@@ -44,6 +47,17 @@ def test_training_by_hand_takes_every_core_or_as_many_as_asked(asked, tiny_datas
     assert sqoop("train", *words, "--set", f"execution.threads={asked}") == 0
     assert sqoop("evaluate", "run", "--data", "data") == 0
     assert threads("run") == (asked or len(os.sched_getaffinity(0)))
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+@pytest.mark.parametrize(
+    ("variable", "imports"),
+    [("OMP_PROC_BIND=true", "sqoop, torch"), ("OMP_PLACES=threads", "torch, sqoop")],
+)
+def test_a_sites_binding_of_openmp_threads_takes_no_core_away(variable, imports):
+    code = f"import {imports}; print(sqoop.host.usable_cores())"
+    cores = subprocess.check_output(["env", variable, sys.executable, "-c", code])
+    assert int(cores) == usable_cores()
 
 
 def test_long_training_on_a_cpu_first_says_how_long(background):

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sqoop.host import unbind_cores
+
 if TYPE_CHECKING:
     from sqoop.api import load_curves, load_results, load_run
     from sqoop.data.drawing import load_dataset
@@ -22,6 +24,8 @@ __version__ = "0.4.0"
 _HOMES = {"build_model": "sqoop.models", "load_dataset": "sqoop.data.drawing"}
 _HOMES |= {"write_dataset": "sqoop.data.own_scenes"}
 _HOMES |= dict.fromkeys(("load_curves", "load_results", "load_run"), "sqoop.api")
+
+unbind_cores()  # Every job, command and program passes here before sqoop imports torch.
 
 
 def __getattr__(name: str) -> Any:

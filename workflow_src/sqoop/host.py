@@ -1,5 +1,6 @@
 """The computer that this process runs on: its CPU, its cores, its GPUs and the user's cache."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -22,6 +23,24 @@ def cpu_info() -> str:
 def usable_cores() -> int:
     """The cores that this process may run on, which Slurm or `taskset` may have narrowed."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def unbind_cores() -> None:
+    """Keep OpenMP from confining this process, and those that it starts, to a single core.
+
+    Where a site asks for bound threads, importing torch binds the main thread to the first core.
+    Runs side by side would all share that core, and so would the threads of the C kernels.
+    """
+    names = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
+    removed = [os.environ.pop(name) for name in names if name in os.environ]
+    if not removed or sys.platform != "linux":
+        return
+    # If the program has imported torch already, OpenMP's places hold the cores that it had before.
+    openmp = ctypes.CDLL(None)
+    for place in range(openmp.omp_get_num_places() if hasattr(openmp, "omp_get_num_places") else 0):
+        cores = (ctypes.c_int * openmp.omp_get_place_num_procs(place))()
+        openmp.omp_get_place_proc_ids(place, cores)
+        os.sched_setaffinity(0, {*os.sched_getaffinity(0), *cores})
 
 
 def visible_gpus() -> list[str]:
