@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -87,8 +88,20 @@ def test_deleted_weights_are_made_only_when_they_are_asked_for(run):
     assert run.has_weights and run.earlier_runs()[0].is_scored
 
 
-def test_deleting_all_output_gives_a_clean_start(run):
+def test_deleting_all_output_gives_a_clean_start(here, capsys):
+    def states():
+        assert sqoop("status", "--study", "tiny.yaml") == 0
+        printed = capsys.readouterr().out
+        assert "log:" not in printed
+        header, counts = (re.search(rf"^{row} .*", printed, re.M)[0] for row in ("output", "all"))
+        return [word for word, n in zip(header.split(), counts.split(), strict=True) if n == "1"]
+
+    (run,) = load_study(write_study()).runs.values()
+    snakemake(*RUN)  # Unlike `sqoop work`, its jobs leave logs.
+    Layout().run(run).record.unlink()
+    assert states() == ["runs", "left"]
     snakemake("--delete-all-output", *RUN)
+    assert states() == ["runs", "left"]
     left = [path for path in Path("results").rglob("*") if path.is_file() and path.stat().st_size]
     assert {path.suffix for path in left} <= {".log"}
     jobs = planned(*STUDY)

@@ -1,5 +1,6 @@
 """What is done, what is left, and what the rest will cost."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ from sqoop.study.settings import DataSettings
 from sqoop.study.trust import untrusted_marker
 
 WORDS = ("done", "running", "queued", "failed", "dead", "left")
+# How the log of a job ends once it has generated, trained or scored, or has found that done.
+_FINISHED = re.compile(r" Wrote |: step (\d+)/\1,| diverged: |: held-out error |Nothing to do")
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,11 @@ def _unfinished(lock: Path, log: Path | None, job: Job | None, step: int = 0) ->
         return State("queued", step, job=job)
     if not (log and log.exists()):
         return State("left", step)
-    # A job's log outlives it. One with no result beside it belongs to a job that did not finish.
-    return State("dead" if died(log.read_text(errors="replace")) else "failed", step, log)
+    text = log.read_text(errors="replace")
+    if not died(text):
+        return State("failed", step, log)
+    # A log outlives the result of its job, which the user may have deleted.
+    return State("left", step) if _FINISHED.search(text) else State("dead", step, log)
 
 
 def status_text(study: Study, layout: Layout) -> str:
