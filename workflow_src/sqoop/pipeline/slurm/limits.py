@@ -22,7 +22,9 @@ def max_minutes(partitions: str, account: str, qos: str, listing: str) -> float:
     columns = "Partition,MaxWall,DefaultQOS,QOS"
     associations = _accounts(columns, "association", *whose, *_on_this_cluster())
     every_qos = {row["Name"]: row for row in _accounts("Name,MaxWall,Flags", "qos")}
-    return max((_limit(p, associations, every_qos, qos) for p in chosen), default=math.inf)
+    limits = [_limit(partition, associations, every_qos, qos) for partition in chosen] or [math.inf]
+    # A job has to fit only one of its partitions, unless the site demands that it fits them all.
+    return min(limits) if _setting("EnforcePartLimits") == "ALL" else max(limits)
 
 
 def default_account() -> str:
@@ -33,8 +35,14 @@ def default_account() -> str:
 
 def _on_this_cluster() -> list[str]:
     """A condition for sacctmgr, which otherwise answers for every cluster of its database."""
-    name = re.search(r"^ClusterName\s*= (\S+)", ask("scontrol", "show", "config") or "", re.M)
-    return [f"cluster={name[1]}"] if name else []
+    name = _setting("ClusterName")
+    return [f"cluster={name}"] if name else []
+
+
+def _setting(key: str) -> str:
+    """A value of the cluster's configuration. Empty if Slurm does not answer."""
+    found = re.search(rf"^{key}\s*= (\S+)", ask("scontrol", "show", "config") or "", re.M)
+    return found[1] if found else ""
 
 
 def _limit(partition: Row, associations: list[Row], every_qos: dict[str, Row], qos: str) -> float:

@@ -1,6 +1,7 @@
 """Questions to Slurm. None stands for no answer, which is not the same as an empty one."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -8,10 +9,20 @@ from typing import NamedTuple
 SECONDS = 25  # two questions fit in the minute after which the plugin gives up on a status query
 
 
+def unfiltered() -> dict[str, str]:
+    """The environment without defaults such as SQUEUE_PARTITION, which would hide jobs from us."""
+    hiding = re.compile(r"S(QUEUE|CANCEL|INFO|ACCT)_(?!FEDERATION)")
+    return {name: value for name, value in os.environ.items() if not hiding.match(name)}
+
+
 def ask(*command: str) -> str | None:
     try:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=SECONDS,
+            env=unfiltered(),
         )
     except (OSError, subprocess.TimeoutExpired):
         return None

@@ -38,7 +38,7 @@ def main(tool: str, words: list[str]) -> int:
         known = ",".join(queries.states(queries.mark(name))) or "0"
         done = _run(tool, *(f"--jobs={known}" if w == f"--name={name}" else w for w in words))
     else:
-        os.execvp(tool, [tool, *words])
+        os.execvpe(tool, [tool, *words], queries.unfiltered())
     print(done.stdout, end="")
     print(done.stderr, end="", file=sys.stderr)
     return done.returncode
@@ -157,7 +157,14 @@ def _patiently(link: Link, attempt: Callable[[], CompletedProcess[str]]) -> Comp
 
 
 def _run(*command: str, script: str = "") -> CompletedProcess[str]:
-    return subprocess.run(command, input=script, capture_output=True, text=True, errors="replace")
+    return subprocess.run(
+        command,
+        input=script,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=queries.unfiltered(),
+    )
 
 
 def _option(words: list[str], flag: str) -> str:
