@@ -1,7 +1,7 @@
 # The study is config.yaml, or the one named by `--config study=NAME`, or a module's `config`.
 from snakemake.utils import min_version
 
-min_version("9.20")
+min_version("9.25.2")  # Before it, a module's `container` applies to the user's own rules too.
 
 
 include: "rules/common.smk"

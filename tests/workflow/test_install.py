@@ -102,7 +102,7 @@ def test_the_lower_bounds_hold(newest, here):
     tests = ["data/test_released.py", "test_formats.py", "analysis/test_inference.py"]
     tests += ["analysis/test_summary.py::test_every_kind_of_output_builds_with_any_cells_or_none"]
     if not newest:
-        tests += ["workflow/test_state.py", "study/test_syntax.py"]
+        tests += ["workflow/test_state.py", "workflow/test_module.py", "study/test_syntax.py"]
         tests += ["analysis/test_first_screen.py::test_the_paper_reports_with_nothing_trained"]
     paths = [ROOT / "tests" / name for name in tests]
     run(sys.executable, "-m", "pytest", "-n0", "-x", "--basetemp", here / "tmp", *paths, env=env)
