@@ -17,4 +17,5 @@ dependencies:
   - safetensors>=0.4
   - scipy>=1.15
   - statsmodels>=0.14.6
+  - tensorboard>=2.18
   - tqdm>=4.66

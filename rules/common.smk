@@ -12,9 +12,9 @@ from sqoop.errors import SqoopError
 from sqoop.pipeline.engine import Engine, is_worth_logging, untested_warning
 from sqoop.pipeline.overrides import read_module_config, read_overrides
 from sqoop.pipeline.plan import Plan
-from sqoop.pipeline.preflight import IMAGE, check_installation, checked_study, prepare_container
+from sqoop.pipeline.preflight import IMAGE, check_installation, checked_study, container_folders
 from sqoop.pipeline.resources import JobResources
-from sqoop.pipeline.slurm.node import keep_conf_for_srun
+from sqoop.pipeline.slurm.node import keep_conf_for_srun, requeue_if_preempted
 from sqoop.pipeline.wildcards import CONSTRAINTS, RUN
 
 
@@ -29,12 +29,13 @@ def plain_errors():
 
 
 def read_study(engine):
+    jobs_use_this_python = not (engine.uses_conda or engine.uses_apptainer)
     if engine.module:
         # A cluster's job needs it too here, since the user's own rules may refer to any of ours.
-        return checked_study(None, read_module_config(config, engine.module))
+        return checked_study(None, read_module_config(config, engine.module), jobs_use_this_python)
     if engine.is_main_process:
         overrides = read_overrides(engine.config_files, engine.config_entries, sys.argv)
-        return checked_study(None, overrides)
+        return checked_study(None, overrides, jobs_use_this_python)
 
 
 logger.addFilter(is_worth_logging)
@@ -45,11 +46,12 @@ with plain_errors():
     engine = Engine(workflow)
     check_installation()
     if engine.uses_apptainer:
-        prepare_container()
+        engine.bind_in_container(container_folders())
     plan = Plan(read_study(engine), engine)
     needs = JobResources(plan)
     if not engine.is_main_process:
         keep_conf_for_srun()
+        engine.after_failure(requeue_if_preempted)
 
 
 wildcard_constraints:

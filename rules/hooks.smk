@@ -1,9 +1,17 @@
 from sqoop.pipeline.hooks import check_start, summarise
 from sqoop.pipeline.slurm.supervisor import supervise
 
+
+@plain_errors()
+def prepare_planning():
+    engine.check_batch()
+    engine.check_submission()
+    plan.force_stale_files()
+
+
 if engine.is_main_process:
     supervise(engine, needs.site.gpu_model, logger.warning)
-    engine.before_planning(plain_errors()(plan.force_stale_files))
+    engine.before_planning(prepare_planning)
     # A report fails on a missing item and would show a stale one, so it gets a fresh summary.
     engine.before_report(plain_errors()(lambda: summarise(plan)))
 

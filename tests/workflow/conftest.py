@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -105,3 +106,20 @@ def intercept(here, monkeypatch):
         monkeypatch.setenv("PATH", f"{fake.parent}:{os.environ['PATH']}")
 
     return add
+
+
+@pytest.fixture
+def container(intercept):
+    """Snakemake's options for a stand-in container, whose only programs are Python's.
+
+    The latest call is kept in `container-call`.
+    """
+    Path("sqoop.sif").touch()
+    script = f"""
+        if [ "$1" = --version ]; then echo apptainer version 1.4.5; exit; fi
+        echo "APPTAINER_BIND=$APPTAINER_BIND SINGULARITY_BIND=$SINGULARITY_BIND $*" >container-call
+        shift $(($# - 1))
+        PATH={Path(sys.executable).parent} exec {shutil.which("bash")} -c "$1"
+    """
+    intercept("apptainer", script)
+    return ["--sdm", "apptainer"]

@@ -33,6 +33,16 @@ def test_a_config_that_names_a_study_changes_its_keys(here):
     assert planned("all", *OWN)["train"] == 6
 
 
+def test_the_users_own_rules_get_no_container_and_keep_their_batches(here):
+    write_snakefile({"study": "smoke"})
+    with Path("Snakefile").open("a") as file:
+        file.write("rule mine:\n    input: 'Snakefile'\n    shell: 'true'\n")
+        file.write(
+            "print('images:', rules.train.rule.container_img, rules.mine.rule.container_img)"
+        )
+    assert "images: sqoop.sif None" in snakemake("mine", *OWN, "--batch", "mine=1/1", "--dry-run")
+
+
 def test_a_mistake_in_the_module_is_named(here):
     write_snakefile({"extends": "smoke", "sedes": 2})
     assert "Did you mean 'seeds'" in snakemake(*OWN, "--dry-run", ok=False)

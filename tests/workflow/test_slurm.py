@@ -195,7 +195,7 @@ def cancel(job):
     ids=lambda value: " ".join(value) if isinstance(value, list) else None,
 )
 def test_a_job_that_slurm_ends_resumes_where_it_was(
-    cluster, gated, partition, fault, ending, limits
+    cluster, gated, container, partition, fault, ending, limits
 ):
     Path("slurm/site.yaml").write_text(f"gpu_syntax: gres\npartition: {partition}")
     # No checkpoint is due by the clock, so resuming proves that SIGTERM made one.
@@ -203,7 +203,9 @@ def test_a_job_that_slurm_ends_resumes_where_it_was(
     shutil.copytree("undisturbed/results/data", "results/data")
     if fault is cancel:  # This case also replaces a finished run, which Snakemake backs up.
         shutil.copytree("undisturbed/results/runs", "results/runs")
-    process = study.start(study.folder.weights, "--force", *PROFILE)
+    # With a grace time the job has to ask for its own requeue, which a container cannot do.
+    options = container if partition == "grace" else []
+    process = study.start(study.folder.weights, "--force", *options, *PROFILE)
     first = study.held()
     Path(study.file).write_text("edited: [mid-run")  # the jobs still to come must not read it
     (before,) = jobs("train")
@@ -307,6 +309,42 @@ def test_the_time_limit_is_the_longest_that_slurm_starts(cluster):
         beyond.append(sbatch(*flags, f"--time={limit + 1}"))
     wait_for(lambda: all(shown(job)[0]["JobState"] == "COMPLETED" for job in within))
     wait_for(lambda: all(re.search("Wall|TimeLimit", shown(job)[0]["Reason"]) for job in beyond))
+
+
+@pytest.mark.parametrize("cluster", [["--no-accounts"]], indirect=True)
+def test_a_job_fits_all_its_partitions_where_the_site_demands_it(cluster):
+    listing = slurm("scontrol", "--oneliner", "show", "partitions")
+    assert max_minutes("gpu,short", "", "", listing) == 9
+    assert sbatch("--partition=gpu,short", "--time=9")
+    with pytest.raises(subprocess.CalledProcessError):
+        sbatch("--partition=gpu,short", "--time=10")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--immediate-submit --notemp", "cannot use --immediate-submit"),
+        ("--slurm-array-jobs mine,train", "train cannot run as a job array"),
+        ("--slurm-array-jobs all", "cannot run as a job array"),
+        ("--groups evaluate=scoring", "evaluate cannot be in a group"),
+    ],
+)
+def test_jobs_that_could_not_be_watched_one_by_one_are_refused(cluster, words, cause):
+    output = snakemake(*ready_to_train("partition: stopped"), *words.split(), ok=False)
+    assert cause in output and "Traceback" not in output and not jobs()
+
+
+def test_a_users_defaults_for_slurms_commands_hide_no_job(cluster, background, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        for name in ("SQUEUE_PARTITION", "SCANCEL_PARTITION", "SQUEUE_ACCOUNT", "SQUEUE_NAMES"):
+            patch.setenv(name, "gpu")
+        process = background(*ready_to_train("partition: stopped"), "--slurm-array-jobs", "none")
+        printed("has been submitted")
+        sqoop("status", "--study", "tiny.yaml")
+    assert f"job {jobs()[0]['JobId']}" in capsys.readouterr().out.partition("Queued:")[2]
+    process.send_signal(signal.SIGINT)
+    printed("Cancelled the Slurm jobs")
+    assert [job["JobState"] for job in jobs()] == ["CANCELLED"]
 
 
 def test_a_submit_limit_and_a_busy_controller_use_up_no_retry(cluster, background, intercept):

@@ -231,11 +231,15 @@ def test_no_more_local_jobs_start_than_there_are_gpus(two_gpus, gated):
     assert Path("snakemake.out").read_text().count("localrule train:") == 2
 
 
+def needs_of_jobs(project):
+    return [*project["dependencies"], *project["optional-dependencies"]["tensorboard"]]
+
+
 def test_the_conda_environment_keeps_in_step_with_the_package():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needed = {
         name.replace("torch", "pytorch").replace("matplotlib", "matplotlib-base")
-        for name in [*project["dependencies"], f"python{project['requires-python']}"]
+        for name in [*needs_of_jobs(project), f"python{project['requires-python']}"]
         if not name.startswith("snakemake")
     }
     environment = yaml.safe_load((ROOT / "envs/sqoop.yaml").read_text())
@@ -245,7 +249,7 @@ def test_the_conda_environment_keeps_in_step_with_the_package():
 
 def test_the_container_recipe_installs_the_pinned_dependencies():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    names = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    names = {re.match(r"[\w-]+", line)[0] for line in needs_of_jobs(project)}
     pins = (ROOT / "constraints.txt").read_text().lower().splitlines()
     needed = {pin for pin in pins if pin.partition("==")[0] in names and "snakemake" not in pin}
     assert set(re.findall(r"\S+==\S+", (ROOT / "envs/sqoop.def").read_text())) == needed

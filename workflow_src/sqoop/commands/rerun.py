@@ -32,7 +32,7 @@ from sqoop.study.trust import require_trusted
 def rerun(
     name: str, selector: Sequence[str], seeds: Sequence[int], new_seeds: int, launch: Launch
 ) -> int:
-    study, layout = checked_study(None, launch.overrides), Layout()
+    study, layout = checked_study(None, launch.overrides, jobs_use_this_python=False), Layout()
     StudyFolder(study, layout).check_owner()
     output, row = select(study, name, selector)
     runs = _new_runs(row, new_seeds, layout) if new_seeds else _own_runs(row, seeds)
@@ -102,8 +102,8 @@ def _comparison(output: Output, row: Row, before: DataFrame, new: list[Run], now
                 "paper": spread(sample(line, "paper_"), count=True) or "n/a",
                 "before": f"{was}, {origins(before.origin)}" if was else "not run",
                 "new seeds" if new else "after": after or "n/a",
-                "seen pairs": result_line(line)["Seen pairs"] * is_shown,
-                "verdict": line.verdict * is_shown,
+                "seen pairs": result_line(line)["Seen pairs"] if is_shown else "",
+                "verdict": line.verdict if is_shown else "",
             }
         )
     return f"\n{output.name} {' '.join(row.selector)}\n{to_text(table(lines))}"

@@ -1,5 +1,7 @@
 """All that the rules need of Snakemake's private API. Nothing else touches `workflow`."""
 
+import re
+import shlex
 from collections.abc import Callable, Iterable
 from logging import LogRecord
 from pathlib import Path
@@ -8,11 +10,17 @@ from typing import Any
 from sqoop.errors import SqoopError
 
 # The releases that this is tested with: from the first, and below the second. See pyproject.toml.
-TESTED = ("9.20", "9.28")
+TESTED = ("9.25.2", "9.28")
 
 
 class Engine:
     def __init__(self, workflow: Any) -> None:
+        if provider := workflow.storage_settings.default_storage_provider:
+            raise SqoopError(
+                "sqoop's jobs lock and resume their files in results/, so they cannot use the "
+                f"storage provider {provider}. Add `--default-storage-provider none`, and make "
+                "results/ a symbolic link if need be."
+            )
         self._workflow = workflow
         self.is_main_process: bool = workflow.is_main_process  # false in a cluster's job
         self.module: str | None = workflow.modifier.namespace  # its name in the user's Snakefile
@@ -21,6 +29,7 @@ class Engine:
         methods = {method.name for method in workflow.deployment_settings.deployment_method}
         self.uses_conda, self.uses_apptainer = "CONDA" in methods, "APPTAINER" in methods
         self.default_resources = list((workflow.resource_settings.default_resources or {}).keys())
+        self._modifier = workflow.modifier  # knows sqoop's rules, by the names that a module gave
         if workflow.modifier.modify_path("results/runs", "output") != "results/runs":
             raise SqoopError(
                 "sqoop's jobs write to results/ in the working folder. Remove `prefix` or "
@@ -43,6 +52,64 @@ class Engine:
             return original(*args, **options)
 
         setattr(self._workflow, method, both)
+
+    def after_failure(self, action: Callable[[], object]) -> None:
+        """Call `action` if a job fails. A cluster's job is never given Snakemake's `onerror`."""
+        original = self._workflow.execute
+
+        def execute(**options: object) -> object:
+            try:
+                return original(**options)
+            except Exception:
+                action()
+                raise
+
+        self._workflow.execute = execute
+
+    def check_batch(self) -> None:
+        """Refuse a `--batch` of sqoop's rules, unless it divides only the runs or the datasets.
+
+        Every table and page needs all of its runs, so a batch that holds one would train them all.
+        """
+        batch, targets = self._workflow.dag_settings.batch, self._workflow.dag_settings.targets
+        is_ours = batch and any(rule.name == batch.rulename for rule in self._modifier.rules)
+        runs, datasets = map(self._modifier.modify_rulename, ("all-runs", "all-datasets"))
+        if is_ours and not (batch.rulename in (runs, datasets) and {*targets} == {batch.rulename}):
+            raise SqoopError(
+                f"This --batch would not divide the runs. Use `{runs} --batch "
+                f"{runs}={batch.idx}/{batch.batches}`, with no other target. After the "
+                "last batch, the usual command builds the tables."
+            )
+
+    def check_submission(self) -> None:
+        """Refuse the ways of submitting that lose jobs, or make one run fail for another's sake."""
+        workflow = self._workflow
+        if getattr(workflow.remote_execution_settings, "immediate_submit", False):
+            raise SqoopError(
+                "sqoop cannot use --immediate-submit, because Snakemake has to stay to start each "
+                "job when its inputs exist. Leave it out, and run Snakemake in tmux or in a job."
+            )
+        arrays = re.split(r"[\s,;]+", getattr(workflow.executor_settings, "array_jobs", "") or "")
+        for rule in self._modifier.rules:
+            if workflow.is_local(rule):
+                continue
+            if rule.group:
+                raise SqoopError(
+                    f"The rule {rule.name} cannot be in a group, because each of its jobs is "
+                    "watched and retried alone. Take it out of --groups, or of its `group`."
+                )
+            if {"all", rule.name} & set(arrays):
+                raise SqoopError(
+                    f"The rule {rule.name} cannot run as a job array, because the Slurm plugin "
+                    "judges every task by the first one's files. Add `--slurm-array-jobs none`."
+                )
+
+    def bind_in_container(self, folders: Iterable[Path]) -> None:
+        """Add the folders to `--apptainer-args`, which leaves the site's own binds as they are."""
+        settings, bind = self._workflow.deployment_settings, ",".join(map(str, folders))
+        # A cluster's job is handed the arguments with this option already among them.
+        if (option := f"--bind {shlex.quote(bind)}") not in settings.apptainer_args:
+            settings.apptainer_args += f" {option}"
 
     def is_forced(self, file: Path) -> bool:
         """Whether `--force`, `--forcerun` or `--forceall` names the file or its rule."""

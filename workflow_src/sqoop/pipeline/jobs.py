@@ -14,7 +14,7 @@ from sqoop.errors import SqoopError
 from sqoop.host import take_mig_slice
 from sqoop.pipeline import stages
 from sqoop.pipeline.attempts import attempt
-from sqoop.pipeline.preflight import ALLOW_CPU, guard_cpu
+from sqoop.pipeline.preflight import ALLOW_CPU, check_extras, guard_cpu
 from sqoop.pipeline.slurm import node
 from sqoop.storage import read_json
 from sqoop.study.earlier import set_aside
@@ -72,6 +72,7 @@ def _train_or_evaluate(args: Namespace, layout: Layout) -> None:
                 log.info("Scoring the same weights again. To train again, force %s", folder.weights)
             stages.evaluate(load, folder, execution, slot, again, job.extras)
             return
+        check_extras(execution)
         if node.job_id():  # torch's compiler would start a thread for each core of the whole node
             os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(execution.threads))
         if not (wants_cpu and node.job_id()):

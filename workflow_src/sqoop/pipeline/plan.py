@@ -14,6 +14,7 @@ from pathlib import Path
 
 from sqoop.analysis.records import Records
 from sqoop.exhibits.study_folder import StudyFolder
+from sqoop.home import PACKAGE
 from sqoop.pipeline.engine import Engine
 from sqoop.pipeline.wildcards import Wildcards, cell_name
 from sqoop.storage import digest, to_json, write_atomically
@@ -35,7 +36,7 @@ class Plan:
     def __init__(self, study: Study | None, engine: Engine) -> None:
         self.study, self.engine, self.layout = study, engine, Layout()
         python = "python" if engine.uses_conda or engine.uses_apptainer else sys.executable
-        self.command = [python, "-P", str(Path(__file__).with_name("run_job.py"))]
+        self.command = [python, "-P", str(PACKAGE / "pipeline/run_job.py")]
         self._job_texts: dict[Path, str] = {}  # what each job file should hold
         self._stale_job_files: set[Path] = set()
         self._forced: set[Path] = set()  # the files that the user has asked to be made again

@@ -30,13 +30,14 @@ ALLOW_CPU = "--config execution='{allow_cpu: true}'"
 IMAGE = Path("sqoop.sif")  # the jobs' container under `--sdm apptainer`
 
 
-def prepare_container() -> None:
-    """Require the image, and let the jobs inside it see sqoop's files and the results."""
+def container_folders() -> list[Path]:
+    """Require the image, and list what its jobs must see outside the working folder."""
     if not IMAGE.exists():
         refuse(str(IMAGE), f"does not exist. Run: apptainer build {IMAGE} {HOME}/envs/sqoop.def")
-    folders = [HOME, PACKAGE, *(path.resolve() for path in [Layout().root] if path.is_symlink())]
-    binds = [os.environ.get("APPTAINER_BIND", ""), *map(str, folders)]
-    os.environ["APPTAINER_BIND"] = ",".join(dict.fromkeys(filter(None, binds)))
+    folders, results = [HOME, PACKAGE], Layout().root
+    if results.is_symlink():  # The path that the link spells may pass through another link.
+        folders += [results.resolve(), Path(os.path.normpath(Path.cwd() / results.readlink()))]
+    return list(dict.fromkeys(folders))
 
 
 def check_installation() -> None:
@@ -49,7 +50,8 @@ def check_installation() -> None:
 
 def check_extras(execution: Execution) -> None:
     if execution.tensorboard and not find_spec("tensorboard"):
-        refuse("execution.tensorboard", "needs TensorBoard. Run: pip install tensorboard")
+        advice = f"Run `pip install tensorboard`, or build {IMAGE} again if the jobs run in it."
+        refuse("execution.tensorboard", f"needs TensorBoard. {advice}")
 
 
 def guard_cpu(runs: list[Run], execution: Execution, to_insist: str) -> None:
@@ -62,11 +64,14 @@ def guard_cpu(runs: list[Run], execution: Execution, to_insist: str) -> None:
 
 
 def checked_study(
-    reference: str | None = None, overrides: Mapping[str, Any] | None = None
+    reference: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    jobs_use_this_python: bool = True,
 ) -> Study:
     """Load a study, and refuse it if its datasets cannot be made or its models cannot be built."""
     study = load_study(reference, overrides)
-    check_extras(study.execution)
+    if jobs_use_this_python:
+        check_extras(study.execution)
     datasets = study.datasets.values()
     for geometry in {replace(data, rhs=1) for data in datasets if not data.source}:
         check_room(geometry)

@@ -1,16 +1,14 @@
 """What a job does because it runs under Slurm."""
 
-import logging
 import os
 import shutil
 import socket
+import sys
 from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.host import OLDER_GPU_ADVICE
 from sqoop.pipeline.slurm.queries import ask, table
-
-log = logging.getLogger(__name__)
 
 
 def job_id() -> str:
@@ -52,11 +50,14 @@ def require_gpu(to_insist: str) -> None:
 
 
 def requeue_if_preempted() -> None:
-    """A job that ends within its GraceTime counts as failed, and Slurm does not bring it back."""
+    """A job that ends within its GraceTime counts as failed, and Slurm does not bring it back.
+
+    The job's Snakemake calls this, since a container has none of Slurm's commands.
+    """
     if not job_id():
         return
     columns = "--Format=State:|,PreemptTime:|,Comment:"
     for state, preempted, comment in table(3, "squeue", "-h", f"--jobs={job_id()}", columns) or []:
         if state == "RUNNING" and preempted != "N/A" and comment.startswith("rule_"):
-            log.info("Slurm is preempting job %s. Asking to be requeued.", job_id())
+            print(f"Slurm is preempting job {job_id()}. Asking to be requeued.", file=sys.stderr)
             ask("scontrol", "requeue", job_id())
