@@ -135,8 +135,8 @@ class Engine:
         return self._workflow.local_exec
 
     def cores(self) -> int:
-        """What `--cores` allows. Only a local workflow is sure to have it."""
-        return self._workflow.cores
+        """What `--cores` allows. A dry run or a cluster's workflow may be given no number."""
+        return self._workflow.resource_settings.cores or 1
 
     def only_touches(self) -> bool:
         return self._workflow.touch
