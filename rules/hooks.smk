@@ -1,3 +1,4 @@
+from sqoop.console import outlast_the_terminal
 from sqoop.pipeline.hooks import check_start, summarise
 from sqoop.pipeline.slurm.supervisor import supervise
 
@@ -10,6 +11,7 @@ def prepare_planning():
 
 
 if engine.is_main_process:
+    outlast_the_terminal()
     supervise(engine, needs.site.gpu_model, logger.warning)
     engine.before_planning(prepare_planning)
     # A report fails on a missing item and would show a stale one, so it gets a fresh summary.

@@ -33,11 +33,7 @@ def attempt() -> Iterator[None]:
     earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
-    except (_Terminated, SqoopError) as error:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Being requeued sends a second SIGTERM.
-        node.requeue_if_preempted()
-        if isinstance(error, SqoopError):
-            raise
+    except _Terminated:
         raise SqoopError("The job was stopped by SIGTERM. Nothing saved was lost.") from None
     finally:
         signal.signal(signal.SIGTERM, earlier)
