@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from functools import cache
+from functools import cache, partial
 from statistics import mean, stdev
 
 import numpy as np
@@ -12,11 +12,13 @@ import torch
 
 import sqoop
 from sqoop.analysis.claims import judge_claims
+from sqoop.cost.estimates import gpu_seconds, gpu_work_seconds
+from sqoop.cost.speeds import h200_speeds
 from sqoop.fast import accelerate
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
 from sqoop.training import run_context
-from support import ROOT, fit_counts, published_at_rhs_1, published_records, results_of
+from support import ROOT, fit_counts, published_at_rhs_1, published_records, read_csv, results_of
 
 PUBLISHED = ROOT / "results/published"
 WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
@@ -26,7 +28,7 @@ def table_rows(page, heading):
     """The rows, as lists of texts, of the page's one table that has a column of this heading."""
     tables = re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(), re.M)
     (lines,) = (lines for lines in map(str.splitlines, tables) if f"| {heading} |" in lines[0])
-    return [line.strip("| ").split(" | ") for line in lines[2:]]
+    return [[text.strip() for text in line[1:-1].split("|")] for line in lines[2:]]
 
 
 @pytest.fixture(scope="module")
@@ -56,17 +58,32 @@ def test_the_readme_gives_every_full_size_cell_as_its_records_do(published_cells
 
 
 def test_the_manual_gives_every_full_size_run_as_its_record_does(published_cells):
-    errors = ("seen_error_pct", "test_error_pct", "seen_error_pct_last", "test_error_pct_last")
     expected = [
         [
-            *(f"`{row.cell.model.name}`", str(row.cell.data.rhs), str(record["seed"])),
-            f"{record['measures']['step']:,}",
-            *(f"{record['measures'][error]:.2f}" for error in errors),
+            *(f"`{row.cell.model.name}`", str(row.cell.data.rhs)),
+            *(
+                ", ".join(f"{record['measures'][error]:.2f}" for record in records)
+                for error in ("test_error_pct", "test_error_pct_last")
+            ),
         ]
         for row, records in published_cells
-        for record in records
     ]
-    assert sorted(table_rows("docs/full-size.md", "seed")) == sorted(expected)
+    assert all(record["seed"] == n for _, cell in published_cells for n, record in enumerate(cell))
+    assert sorted(table_rows("docs/full-size.md", "each seed")) == sorted(expected)
+
+
+def test_the_manual_gives_the_h200s_steps_and_the_hours_that_follow_from_them():
+    timings = read_csv(ROOT / "workflow_src/sqoop/cost/h200_timings.csv")
+    columns = "compiled_ms", "kernels_ms", "kernels_five_together_ms"
+    for model, _, compiled, alone, _, together in table_rows("docs/speed.md", "kernels"):
+        row = next(row for row in timings if f"`{row['model']}`" == model)
+        times = [float(ms or 0) for ms in (compiled, alone, together)]
+        assert times == pytest.approx([float(row[column] or 0) for column in columns], abs=0.006)
+    h200 = h200_speeds()
+    ways = partial(h200.seconds, together=5), gpu_work_seconds, h200.seconds, gpu_seconds
+    for name, *hours in table_rows("docs/speed.md", "whole runs"):
+        cells = [run.cell for run in load_study(name.split("`")[1]).runs.values()]
+        assert hours == [f"{sum(map(seconds, cells)) / 3600:.1f}" for seconds in ways]
 
 
 def test_the_manual_gives_every_verdict_that_the_full_size_runs_have_earned(tmp_path):

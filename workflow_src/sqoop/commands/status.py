@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -119,13 +120,17 @@ def _cost(results: Results, states: dict[str, State]) -> str:
         here = run_seconds_here(cell for cell, _ in left)
         time = total(lambda cell: here[cell.name])
         return f"{lines[0]}\nOn one core of this machine: {time}, from a few steps timed just now."
-    for speeds in measured_speeds():
-        basis = f"{len(speeds.steps)} model(s) timed by {'your' if speeds.own else 'the published'}"
-        lines.append(f"On {speeds.hardware}: {total(speeds.seconds)}, from {basis} benchmark.")
-    if not any(speeds.device == "cuda" for speeds in measured_speeds()):
-        lines.append(
-            f"On one fast GPU: {total(estimates.gpu_estimate)}, estimated and not measured."
-        )
+    for speeds in dict.fromkeys([*measured_speeds(), *estimates.gpu_speeds()]):
+        if speeds.device == "cuda":
+            work, jobs = (
+                total(partial(seconds, speeds=speeds))
+                for seconds in (estimates.gpu_work_seconds, estimates.gpu_seconds)
+            )
+            time = f"{work} with `sqoop work`, or {jobs} as Snakemake's jobs"
+        else:
+            time = total(speeds.seconds)
+        basis = f"{len(speeds.steps)} model(s) timed {speeds.method}"
+        lines.append(f"On {speeds.hardware}: {time}, from {basis}.")
     for hardware, runs in results.runs.groupby("hardware"):
         if seconds := seconds_at_pace(results.study, runs, [cell for cell, _ in left]):
             lines.append(

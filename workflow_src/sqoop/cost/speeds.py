@@ -19,13 +19,19 @@ GPU_STEP_FLOOR = 0.5e-3  # seconds; a graph of a few hundred kernels cannot be m
 TOGETHER = 5  # how many runs share a GPU: a cell's usual number of seeds
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Speeds:
     hardware: str
     device: str
     own: bool  # measured in this folder, and not published
     steps: dict[str, tuple[float, float]]  # model -> its plain arithmetic, and seconds a step
     shared: dict[str, float]  # model -> seconds a step for each of TOGETHER runs side by side
+
+    @property
+    def method(self) -> str:
+        if self is h200_speeds():
+            return "on the first version of the kernels"
+        return "by your benchmark" if self.own else "by the published benchmark"
 
     @classmethod
     def of(cls, content: Json, path: str = "fast", own: bool = False) -> "Speeds | None":
