@@ -14,15 +14,18 @@ from sqoop.fast import ANYWHERE, accelerate
 from sqoop.fast.mac import FactoredMac
 from sqoop.fast.nmn import BatchedNmn
 from sqoop.models import instantiate
+from sqoop.models.layers import uniform_norm_scales
 from sqoop.pipeline.preflight import checked_study
+from sqoop.study.catalogue import MODELS, PAPERS_MODELS
 from sqoop.study.layout import Layout
 from sqoop.study.loading import load_study
-from support import ROOT, outcome, read_csv, work, write_study
+from support import ROOT, outcome, read_csv, tiny_run, work, write_study
 
 CODE = """
 import torch
 from sqoop.models.attention import AttentionNmn
 from sqoop.models.mac import Mac
+from sqoop.models.nmn import Nmn
 
 
 class Shrunk(AttentionNmn):
@@ -53,6 +56,16 @@ class Deeper(Mac):
         self.read_join = torch.nn.Sequential(self.read_join, torch.nn.Tanh())
 
 
+class Pretrained(AttentionNmn):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.stem[1].weight.data.fill_(2.5)
+
+
+class Wired(Nmn):
+    pass
+
+
 class Misnamed(AttentionNmn):
     def named_scalars(self, images, questions):
         return {"two words": 1.0}
@@ -65,14 +78,39 @@ def code(here):
     Path("changes.py").write_text(CODE)
 
 
-def built(like, cls):
-    study = load_study(
-        write_study(
-            cells=[{"model": "own"}], models={"m": {"like": like, "class": f"changes:{cls}"}}
-        )
-    )
+def built(like, cls, **options):
+    models = {"m": {"like": like, "class": f"changes:{cls}"} | options}
+    study = load_study(write_study(cells=[{"model": "own"}], models=models))
     (cell,) = study.cells.values()
     return instantiate(cell.model, 10, 32)
+
+
+def test_norm_init_leaves_the_weights_that_a_constructor_has_set():
+    stem = built("attention-find", "Pretrained", norm_init="uniform").stem
+    scales = [layer.weight for layer in stem if isinstance(layer, nn.BatchNorm2d)]
+    assert (scales[0] == 2.5).all() and (scales[1] < 1).all()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_built_in_draws_its_norms_scales_after_all_its_other_weights(name):
+    options = tiny_run(name).cell.model.options if name in PAPERS_MODELS else {}
+    torch.manual_seed(0)
+    expected = package.build_model(name, **options | {"norm_init": "ones"})
+    uniform_norm_scales(expected)
+    torch.manual_seed(0)
+    model = package.build_model(name, **options | {"norm_init": "uniform"})
+    torch.testing.assert_close(model.state_dict(), expected.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("key", "implied", "other"),
+    [("layout", "tree", "chain"), ("module", "find", "residual"), ("channels", 3, 16)],
+)
+def test_an_option_that_would_be_overwritten_is_refused(key, implied, other):
+    assert built("tree-find", "Wired", **{key: implied}).layout == "tree"
+    models = {"m": {"like": "tree-find", "class": "changes:Wired", key: implied}}
+    with pytest.raises(SqoopError, match=f"m.{key}: is {other}, but .* sets it to {implied}"):
+        load_study(write_study(cells=[{"model": "m", key: [implied, other]}], models=models))
 
 
 def test_a_penalty_is_an_axis_and_its_scalars_are_measures():

@@ -4,7 +4,6 @@ from typing import Any
 
 from torch import nn
 
-from sqoop.models.layers import uniform_norm_scales
 from sqoop.study.fields import refuse
 from sqoop.study.model_import import import_class
 from sqoop.study.runs import ModelSettings
@@ -21,10 +20,7 @@ def instantiate(
     settings: ModelSettings, words: int, image_size: int, channels: int = 3
 ) -> nn.Module:
     settings.check(image_size)
-    cls, options, spec = _load_class(settings), dict(settings.options), settings.spec
-    norm_init = options.pop("norm_init") if spec else None
-    options |= spec.fixed if spec else {}
-    options |= {"channels": channels} if spec or channels != 3 else {}
+    options, cls = settings.arguments(channels), _load_class(settings)
     try:
         model = cls(words=words, image_size=image_size, **options)
     except TypeError as error:
@@ -32,7 +28,7 @@ def instantiate(
             raise
         takes = (
             "the keys that you added to its section, and pass all others on as `**options`"
-            if spec
+            if settings.like
             else "`words`, `image_size`, the study's other keys and, to be given objects, "
             "`channels`"
         )
@@ -40,8 +36,6 @@ def instantiate(
             f"models.{settings.name}",
             f"cannot build {settings.target}: {error}. Its constructor must take {takes}.",
         )
-    if norm_init == "uniform":
-        uniform_norm_scales(model)
     if settings.like and settings.own_class:
         vars(model)["built_in_class"] = _built_in_class(settings)  # for `sqoop.fast.accelerate`
     return model

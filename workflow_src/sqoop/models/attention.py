@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sqoop.models.layers import start_norm_scales
 from sqoop.models.modules import Gamma
 from sqoop.models.nmn import Nmn
 
@@ -12,9 +13,10 @@ from sqoop.models.nmn import Nmn
 class AttentionNmn(Nmn):
     kappa_units = 2  # kappa looks at modules 1 and 2 only
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *, norm_init: str = "ones", **options: Any) -> None:
         super().__init__(layout="tree", module="find", **options)
         self.attention_logits = nn.Parameter(torch.rand(3, 3))  # [module, word]
+        start_norm_scales(self, norm_init)
 
     def structure_parameters(self) -> list[nn.Parameter]:
         return [self.attention_logits]

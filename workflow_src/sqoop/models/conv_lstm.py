@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.layers import Stem, grid_cells, kaiming, mlp_classifier
+from sqoop.models.layers import Stem, grid_cells, kaiming, mlp_classifier, start_norm_scales
 
 
 class ConvLstm(nn.Module):
@@ -24,6 +24,7 @@ class ConvLstm(nn.Module):
         encoder: str,
         encoder_width: int,
         classifier_hidden: int,
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
@@ -31,6 +32,7 @@ class ConvLstm(nn.Module):
         features = width * (image_size >> len(stem_pools)) ** 2
         self.classifier = mlp_classifier(features + encoder_width, classifier_hidden)
         kaiming(self)
+        start_norm_scales(self, norm_init)
 
     def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         h, (_, q) = grid_cells(self.stem(images)).flatten(1), self.encoder(questions)

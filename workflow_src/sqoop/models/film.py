@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem, kaiming, with_coords
+from sqoop.models.layers import (
+    BatchNorm,
+    PoolingClassifier,
+    Stem,
+    kaiming,
+    start_norm_scales,
+    with_coords,
+)
 
 
 class Block(nn.Module):
@@ -39,6 +46,7 @@ class Film(nn.Module):
         blocks: int,
         classifier_channels: int,
         classifier_hidden: int,
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.stem = Stem(width, stem_layers, stem_pools, channels, kernel=stem_kernel)
@@ -47,6 +55,7 @@ class Film(nn.Module):
         self.blocks = nn.ModuleList(Block(width) for _ in range(blocks))
         self.classifier = PoolingClassifier(width + 2, classifier_channels, classifier_hidden)
         kaiming(self)
+        start_norm_scales(self, norm_init)
 
     def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         x, (_, q) = self.stem(images), self.encoder(questions)

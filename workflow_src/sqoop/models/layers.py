@@ -119,6 +119,12 @@ def uniform_norm_scales(model: nn.Module) -> None:
             nn.init.uniform_(layer.weight)
 
 
+def start_norm_scales(model: nn.Module, norm_init: str) -> None:
+    """Apply the option `norm_init`. Each built-in model's constructor ends with this."""
+    if norm_init == "uniform":
+        uniform_norm_scales(model)
+
+
 def _initialise(model: nn.Module, rule: Callable[[Tensor], Tensor]) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):

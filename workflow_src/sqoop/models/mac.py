@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.layers import Stem, X, Y, grid_cells, mlp_classifier, xavier
+from sqoop.models.layers import Stem, X, Y, grid_cells, mlp_classifier, start_norm_scales, xavier
 
 
 class LearnedControl(nn.Module):
@@ -62,6 +62,7 @@ class Mac(nn.Module):
         dim: int,
         control: str,
         classifier_hidden: int,
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.stem = Stem(
@@ -84,6 +85,7 @@ class Mac(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Linear):
                 nn.init.zeros_(layer.bias)
+        start_norm_scales(self, norm_init)
 
     def word_attention(self, questions: Tensor) -> Tensor:
         """[B, cell, word]."""

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sqoop.models.layers import PoolingClassifier, R, Stem, X, Y
+from sqoop.models.layers import PoolingClassifier, R, Stem, X, Y, start_norm_scales
 from sqoop.models.modules import Find, Gamma, Residual
 
 
@@ -32,6 +32,7 @@ class Nmn(nn.Module):
         classifier_channels: int,
         classifier_hidden: int,
         module_init: str = "default",
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.layout = layout
@@ -40,6 +41,7 @@ class Nmn(nn.Module):
             Residual(words, width, module_init) if module == "residual" else Find(words, width)
         )
         self.classifier = PoolingClassifier(width, classifier_channels, classifier_hidden)
+        start_norm_scales(self, norm_init)
 
     def parametrize(self, questions: Tensor) -> Gamma:
         """Gamma of module 1 for the whole batch, then of module 2, then of module 3."""

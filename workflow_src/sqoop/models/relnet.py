@@ -7,7 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from sqoop.models.encoder import Encoder
-from sqoop.models.layers import Stem, grid_cells, kaiming, mlp_classifier, with_coords
+from sqoop.models.layers import (
+    Stem,
+    grid_cells,
+    kaiming,
+    mlp_classifier,
+    start_norm_scales,
+    with_coords,
+)
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
@@ -32,6 +39,7 @@ class RelNet(nn.Module):
         g: str,
         g_width: int,
         classifier_hidden: int,
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.linear_g = g == "linear"
@@ -41,6 +49,7 @@ class RelNet(nn.Module):
         self.rest = nn.ModuleList(nn.Linear(g_width, g_width) for _ in range(3))
         self.classifier = mlp_classifier(g_width, classifier_hidden)
         kaiming(self)
+        start_norm_scales(self, norm_init)
 
     def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         cells, (_, q) = grid_cells(with_coords(self.stem(images))), self.encoder(questions)

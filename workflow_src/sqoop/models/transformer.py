@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sqoop.models.layers import Stem, grid_cells, with_coords
+from sqoop.models.layers import Stem, grid_cells, start_norm_scales, with_coords
 
 WORDS = 3
 
@@ -51,6 +51,7 @@ class Transformer(nn.Module):
         blocks: int,
         heads: int,
         classifier_hidden: int,
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.stem = Stem(width, stem_layers, stem_pools, channels, dim, kernel=stem_kernel)
@@ -65,6 +66,7 @@ class Transformer(nn.Module):
             nn.ReLU(),
             nn.Linear(classifier_hidden, 2),
         )
+        start_norm_scales(self, norm_init)
 
     def forward(self, images: Tensor, questions: Tensor) -> Tensor:
         words = self.embedding(questions) + self.word_places

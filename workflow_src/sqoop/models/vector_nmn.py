@@ -19,7 +19,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sqoop.models.layers import R, Stem, X, Y
+from sqoop.models.layers import R, Stem, X, Y, start_norm_scales
 
 
 class ModulatedConv(nn.Module):
@@ -60,6 +60,7 @@ class VectorNmn(nn.Module):
         stem_kernel: str,
         blocks: int,
         classifier_hidden: int,
+        norm_init: str = "ones",
     ) -> None:
         super().__init__()
         self.layout = layout
@@ -72,6 +73,7 @@ class VectorNmn(nn.Module):
             nn.ReLU(),
             nn.Linear(classifier_hidden, 2),
         )
+        start_norm_scales(self, norm_init)
 
     def module(self, h: Tensor, word: Tensor, left: Tensor, right: Tensor) -> Tensor:
         c = torch.cat([word, left.to(word.dtype), right.to(word.dtype)], 1)

@@ -77,7 +77,9 @@ class CellFactory:
         model = replace(model, options=model.options | options)
         data = self._dataset(data, path, "data.rhs" in axes)
         cell = Cell(data, model, resolve_training(model.default_training, training, data.rhs))
-        model.check(cell.input_shape[1])
+        channels, side = cell.input_shape
+        model.check(side)
+        model.arguments(channels)  # This refuses an option that the constructor would not get.
         return cell
 
     def _dataset(self, given: DataSettings, path: str, lists_rhs: bool) -> DataSettings:

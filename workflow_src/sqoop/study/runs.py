@@ -94,6 +94,24 @@ class ModelSettings:
                 "`like` one of them.",
             )
 
+    def arguments(self, channels: int) -> dict[str, Any]:
+        """What the constructor is given, besides `words` and `image_size`.
+
+        An option is refused if it contradicts the built-in model's name or the input's channels.
+        """
+        implied: dict[str, Any] = dict(self.spec.fixed) if self.spec else {}
+        if self.spec or channels != 3:
+            implied["channels"] = channels
+        for key, value in implied.items():
+            if self.options.get(key, value) != value:
+                cause = "its input" if key == "channels" else f"`like: {self.like}`"
+                refuse(
+                    f"models.{self.name}.{key}",
+                    f"is {self.options[key]}, but {cause} sets it to {value}. Change {cause}, or "
+                    "give your option another name and pass it on in your constructor.",
+                )
+        return self.options | implied
+
     def check(self, image_size: int) -> None:
         """Refuse options that are each valid but impossible together."""
         if not self.spec:
