@@ -8,8 +8,7 @@ import pytest
 
 import sqoop as package
 from sqoop.errors import SqoopError
-from sqoop.exchange.archive import MANIFEST, read_archive, write_archive
-from sqoop.exchange.handover import checksums
+from sqoop.exchange.archive import MANIFEST, checksums, read_archive, write_archive
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.storage import from_json, to_json
 from sqoop.study.layout import Layout

@@ -1,16 +1,19 @@
 """Records in a tar file. Members are only ever read into memory, never extracted by name."""
 
+import hashlib
 import io
 import logging
+import lzma
 import tarfile
 import zlib
 from collections.abc import Callable, Iterable
 from functools import partial
+from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 
 from sqoop.analysis.integrity import DatasetRecord, RunRecord
 from sqoop.errors import DamagedFileError, OutdatedError, SqoopError
-from sqoop.storage import Json, from_json, is_litter, write_atomically
+from sqoop.storage import Json, digest, from_json, is_litter, write_atomically
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.locks import holding
 from sqoop.study.outdated import makers_of_record, require_current
@@ -23,6 +26,8 @@ ORIGINS = "origins.json"  # in a packed archive: whose each run is
 MANIFEST = "manifest.json"  # in the archive of a whole study
 EARLIER = "earlier/"  # before the name of a record whose model has since been edited
 MAX_ARCHIVE_BYTES = 1_000_000_000
+_SEAL = "sqoop sha256 "  # starts the comment that holds the checksum of all the members
+_MAX_END = tarfile.BLOCKSIZE + tarfile.RECORDSIZE  # the most zeros that tar ends an archive with
 Check = Callable[[bytes, object], Json]
 
 
@@ -121,9 +126,15 @@ def _if_outdated(contents: dict[str, bytes], name: str, check: Check) -> dict[st
     return {}
 
 
+def checksums(contents: dict[str, bytes]) -> dict[str, str]:
+    return {member: hashlib.sha256(content).hexdigest() for member, content in contents.items()}
+
+
 def write_archive(path: Path, contents: dict[str, bytes]) -> None:
+    """The checksum goes into a comment before the first member, which other programs pass over."""
     packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
+    header = {"comment": _SEAL + digest(checksums(contents))} if contents else {}
+    with tarfile.open(fileobj=packed, mode="w", pax_headers=header) as tar:
         for name, content in contents.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
@@ -132,6 +143,7 @@ def write_archive(path: Path, contents: dict[str, bytes]) -> None:
 
 
 def read_archive(path: Path) -> dict[str, bytes]:
+    """Every member but a file manager's litter. An archive that is not whole is refused."""
     contents, size = {}, 0
     try:
         with tarfile.open(path) as tar:
@@ -141,14 +153,30 @@ def read_archive(path: Path) -> dict[str, bytes]:
                     raise SqoopError(
                         f"{path} unpacks to over {MAX_ARCHIVE_BYTES:,} bytes. Split it."
                     )
-                is_record = member.isfile() and not is_litter(PurePosixPath(member.name))
-                if is_record and (file := tar.extractfile(member)):
-                    contents[member.name.removeprefix("./")] = file.read()
-            if tar.fileobj and not tar.fileobj.read(1):  # a whole archive ends in empty blocks
-                raise tarfile.ReadError("unexpected end of data")
-    except (tarfile.TarError, EOFError) as error:
+                if member.isfile() and (file := tar.extractfile(member)):
+                    contents[member.name] = file.read()
+            _require_whole(tar, contents)
+    except (tarfile.TarError, EOFError, BadGzipFile, zlib.error, lzma.LZMAError) as error:
         raise SqoopError(
-            f"{path} is cut short or is not an archive made by `sqoop work` or `sqoop pack`. "
-            "Check the path, or copy it again."
+            f"{path} is cut short or is not an archive made by `sqoop work` or `sqoop pack`, or "
+            "it is damaged. It was left as it is. Copy it again, or name another file."
         ) from error
-    return contents
+    records = (name for name in contents if not is_litter(PurePosixPath(name)))
+    return {name.removeprefix("./"): contents[name] for name in records}
+
+
+def _require_whole(tar: tarfile.TarFile, contents: dict[str, bytes]) -> None:
+    """`tarfile` stops in silence at a damaged header or a block of zeros, so look at the rest.
+
+    Archives of release 0.4.0 and of other programs have no checksum, and only their end can tell.
+    """
+    assert tar.fileobj
+    tar.fileobj.seek(tar.offset)
+    end = tar.fileobj.read(_MAX_END + 1)
+    if any(end) or not tarfile.BLOCKSIZE < len(end) <= _MAX_END:
+        raise tarfile.ReadError("it does not end after its last readable member")
+    if any(name.endswith(".json") and text.endswith(b"\0") for name, text in contents.items()):
+        raise tarfile.ReadError("a record ends in zeros")
+    comment = tar.pax_headers.get("comment", "")
+    if comment.startswith(_SEAL) and comment != _SEAL + digest(checksums(contents)):
+        raise tarfile.ReadError("it does not match its checksum")

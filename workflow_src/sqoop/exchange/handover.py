@@ -10,7 +10,6 @@ Beside the members of an archive of records, such an archive has:
     weights/        the weights of its runs, if they were asked for
 """
 
-import hashlib
 import platform
 from importlib import metadata
 from pathlib import Path
@@ -21,6 +20,7 @@ from sqoop.errors import SqoopError
 from sqoop.exchange.archive import (
     MANIFEST,
     MAX_ARCHIVE_BYTES,
+    checksums,
     dataset_member,
     run_member,
     write_archive,
@@ -72,10 +72,6 @@ def pack_whole(
         f"the study {study.name} with {len(files) - 1} further file(s), {count} run(s), "
         f"{shipped} published run(s) and the weights of {len(kept)}"
     )
-
-
-def checksums(contents: dict[str, bytes]) -> dict[str, str]:
-    return {member: hashlib.sha256(content).hexdigest() for member, content in contents.items()}
 
 
 def versions() -> Json:

@@ -7,8 +7,15 @@ from tempfile import TemporaryDirectory
 
 from sqoop import __version__
 from sqoop.errors import DamagedFileError, SqoopError
-from sqoop.exchange.archive import MANIFEST, read_archive, run_member, whole_dataset, whole_run
-from sqoop.exchange.handover import SETTINGS, checksums, weights_member
+from sqoop.exchange.archive import (
+    MANIFEST,
+    checksums,
+    read_archive,
+    run_member,
+    whole_dataset,
+    whole_run,
+)
+from sqoop.exchange.handover import SETTINGS, weights_member
 from sqoop.exchange.sharing import merge_members
 from sqoop.home import HOME
 from sqoop.storage import (
