@@ -103,6 +103,34 @@ def test_a_definition_that_is_looked_up_by_name_counts(tmp_path):
     assert looked_up(1) != looked_up(20)
 
 
+OP = """
+@torch.library.custom_op("mine::scale", mutates_args=())
+def body(x):
+    return {} * x
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (OP.format(1), OP.format(20)),
+        ("from a import *\nfrom b import *", "from b import *\nfrom a import *"),
+        ("from a import act\nfrom b import act", "from b import act\nfrom a import act"),
+        ("from a import act\nact = 3", "act = 3\nfrom a import act"),
+        ("import c\nimport d", "import d\nimport c"),
+    ],
+)
+def test_a_custom_op_counts_and_so_does_an_order_of_imports_that_matters(tmp_path, first, second):
+    def code(text):
+        modules = {"a": "act = 1", "b": "act = 2", "c": "torch.x = 1", "d": "torch.x = 2"}
+        for name, content in (modules | {"net": f"{text}\nclass Net:\n    f = act"}).items():
+            (tmp_path / f"{name}.py").write_text(content)
+        return code_of(ModelSettings("net", {}, 1, "net:Net", str(tmp_path)))
+
+    before, after = code(first), code(second + "  # edited")
+    assert before.digest != after.digest and before.digest_of_0_4_0 == after.digest_of_0_4_0
+
+
 def test_a_syntax_error_is_named_with_its_file_and_line(tmp_path):
     with pytest.raises(SqoopError, match=r"base\.py, line 1: .*Correct that file"):
         digest(tmp_path, "pack/base.py", "= 7", "= (7")

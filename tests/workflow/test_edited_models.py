@@ -161,14 +161,9 @@ def test_a_colleagues_runs_are_merged_only_if_their_code_is_the_same(trained, he
     [
         ("def broken(:", r"net\.py, line 2"),
         ("undefined", r"net\.py \(NameError"),
-        ("import sys; sys.path.append('lib'); import hidden", "hidden.py by a name or path"),
-        ("__import__('bes' + 'ide')", "beside.py by a name or path"),
     ],
 )
-def test_code_that_cannot_be_followed_is_named(trained, imports, message, capsys):
-    Path("lib").mkdir()
-    for name in ("lib/hidden.py", "beside.py"):
-        Path(name).touch()
+def test_code_that_cannot_be_imported_is_named(trained, imports, message, capsys):
     write_net(imports=imports)
     commands = [["work", "--minutes", 1, "--out", "x.tar"]]
     if "line" in message:

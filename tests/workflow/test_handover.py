@@ -9,6 +9,7 @@ import pytest
 import sqoop as package
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import MANIFEST, checksums, read_archive, write_archive
+from sqoop.exchange.unpacking import unpack
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.storage import from_json, to_json
 from sqoop.study.layout import Layout
@@ -153,6 +154,15 @@ def test_a_bad_archive_writes_nothing(sender, here, capsys, change, is_signed, m
     write_archive(Path("bad.tar"), contents | {MANIFEST: to_json("handover", manifest).encode()})
     assert sqoop("unpack", "bad.tar") == 1 and message in capsys.readouterr().err
     assert [path.name for path in here.iterdir()] == ["bad.tar"]
+
+
+def test_code_is_marked_even_if_the_study_names_no_class(here):
+    assert sqoop("pack", "--study", write_study(), "--whole", "--out", "plain.tar") == 0
+    contents = read_archive(Path("plain.tar")) | {"study/tiny/data1/net.py": b""}
+    manifest = from_json("handover", contents.pop(MANIFEST), "") | {"members": checksums(contents)}
+    write_archive(Path("code.tar"), contents | {MANIFEST: to_json("handover", manifest).encode()})
+    unpack(Path("code.tar"), Layout())
+    assert Path("studies/tiny", MARKER).exists()
 
 
 def test_nothing_of_the_receivers_is_replaced(sender, here, capsys):

@@ -19,6 +19,7 @@ from sqoop.study.fields import pick
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.loading import load_factory, load_study
 from sqoop.study.measures import SUFFIXES
+from sqoop.study.outdated import makers_of_record, require_current
 from sqoop.study.protocol import identity
 from sqoop.study.runs import Cell
 
@@ -104,7 +105,7 @@ def load_run(
     *,
     study: PathLike | None = None,
 ) -> TrainedRun:
-    """The model that was trained. It is refused if its code has since been edited.
+    """The model that was trained. It is refused if its code or files have since been edited.
 
     `weights` is val, val_seen or last. `data` names a dataset that was read from disk. `study`
     says where a model of your own is, if it has moved or was trained by hand.
@@ -140,4 +141,5 @@ def load_run(
     else:
         content = read_json(file, "run-record") if file.exists() else stored.record()
     record = RunRecord.parse(content, file)
+    require_current(stored.settings, makers_of_record(content), file, "Restore them.")
     return TrainedRun(stored.select(selection).eval(), record, stored.run.cell, dataset)

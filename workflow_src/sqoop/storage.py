@@ -37,6 +37,7 @@ VERSIONS = {
     "origins": 1,
     "handover": 1,
     "settings": 1,
+    "first-seen": 1,
 }
 _PARTIAL = f".{'[0-9a-f]' * 8}.partial"
 _ATTEMPTS = 10

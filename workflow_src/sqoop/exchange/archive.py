@@ -51,7 +51,7 @@ def whole_run(run: Run, content: bytes, where: object) -> Json:
         whole = False
     if not whole:
         raise DamagedFileError(f"{where} is not a whole record of that run.")
-    fix = "Use the same code on both sides, or give the two models different names."
+    fix = "Use the same code and files on both sides, or give the two models different names."
     require_current(run.cell.model, makers_of_record(record), where, fix)
     return record
 
@@ -175,7 +175,8 @@ def _require_whole(tar: tarfile.TarFile, contents: dict[str, bytes]) -> None:
     end = tar.fileobj.read(_MAX_END + 1)
     if any(end) or not tarfile.BLOCKSIZE < len(end) <= _MAX_END:
         raise tarfile.ReadError("it does not end after its last readable member")
-    if any(name.endswith(".json") and text.endswith(b"\0") for name, text in contents.items()):
+    records = (name for name in contents if PurePosixPath(name).match("[!.]*.json"))
+    if any(contents[name].endswith(b"\0") for name in records):
         raise tarfile.ReadError("a record ends in zeros")
     comment = tar.pax_headers.get("comment", "")
     if comment.startswith(_SEAL) and comment != _SEAL + digest(checksums(contents)):

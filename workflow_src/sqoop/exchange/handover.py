@@ -4,13 +4,15 @@ Beside the members of an archive of records, such an archive has:
 
     manifest.json   the study's name, the versions, and the checksum of every other member
     settings.json   every cell's resolved settings
-    study/          the study as one file, with its code, pair files and datasets
+    study/          the study as one file, with its models' files, pair files and datasets
     originals/      the study's files as they were written
     published/      the published records that its tables show
     weights/        the weights of its runs, if they were asked for
 """
 
 import platform
+import re
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -28,11 +30,16 @@ from sqoop.exchange.archive import (
 from sqoop.exchange.sharing import record_members
 from sqoop.storage import Json, to_json
 from sqoop.study.code_digest import code_of
+from sqoop.study.file_watch import files_read
 from sqoop.study.flat_study import flatten
 from sqoop.study.grid import Study
 from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.loading import StudySource
-from sqoop.study.runs import Run
+from sqoop.study.model_files import code_folders, locate, packed_name
+from sqoop.study.outdated import files_of, stored_makers
+from sqoop.study.runs import Cell, Run
+from sqoop.study.settings import RELATIONS
+from sqoop.study.trust import untrusted_marker
 
 SETTINGS = "settings.json"
 _PACKAGES = ("numpy", "pandas", "scipy", "snakemake", "torch")
@@ -53,7 +60,9 @@ def pack_whole(
     # count in their cells, and the tables there would differ from ours.
     runs = [*study.runs.values(), *records.joined, *records.replications]
     contents, count = record_members(runs, layout, name)
-    files = flatten(source.merged(), study)
+    files = flatten(source.merged(), study, _model_files(study, runs, layout))
+    for path in (path for path in files if not can_be_unpacked(path)):
+        raise SqoopError(f"{path} has a hidden or odd name, which `unpack` refuses. Rename it.")
     contents |= {f"study/{path}": content for path, content in files.items()}
     originals = enumerate(dict(source.files), start=1)
     contents |= {f"originals/{n}-{file.name}": file.read_bytes() for n, file in originals}
@@ -72,6 +81,41 @@ def pack_whole(
         f"the study {study.name} with {len(files) - 1} further file(s), {count} run(s), "
         f"{shipped} published run(s) and the weights of {len(kept)}"
     )
+
+
+def can_be_unpacked(path: str) -> bool:
+    """Whether no part of the path is empty, hidden or `..`, or has an unprintable character."""
+    return path.isprintable() and all(re.fullmatch(r"[^.\\].{0,199}", p) for p in path.split("/"))
+
+
+def _model_files(study: Study, runs: list[Run], layout: Layout) -> dict[str, dict[str, Path]]:
+    """For each class of the user's own, the files that it reads, by their paths beside its code."""
+    found: dict[str, dict[str, Path]] = {}
+    for cell in (cell for cell in study.cells.values() if cell.model.own_class):
+        own = [run for run in runs if run.cell == cell]
+        records = [layout.run(run).shown_record() for run in own]
+        records += [layout.published_run(run) for run in own if layout.is_published(run)]
+        makers = {maker for record in records if record for maker in stored_makers(record)}
+        names = files_of(cell.model, makers)
+        if all(maker.files is None for maker in makers):
+            names.update(_files_read_in_a_trial(cell))
+        folders = code_folders(cell.model)
+        files = {packed_name(name): locate(name, folders) for name in sorted(names)}
+        found.setdefault(cell.model.name, {}).update(
+            (place, file) for place, file in files.items() if file.is_file()
+        )
+    return found
+
+
+def _files_read_in_a_trial(cell: Cell) -> Iterable[str]:
+    """No record says what this cell's model reads, so it is tried on one batch if it may run."""
+    if untrusted_marker(cell.model.folder):
+        return ()
+    from sqoop.models.trial import check_model
+
+    channels, side = cell.input_shape
+    check_model(cell.model, cell.data.symbols + len(RELATIONS), side, channels)
+    return files_read(cell.model) or ()
 
 
 def versions() -> Json:

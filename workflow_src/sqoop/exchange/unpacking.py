@@ -15,7 +15,7 @@ from sqoop.exchange.archive import (
     whole_dataset,
     whole_run,
 )
-from sqoop.exchange.handover import SETTINGS, weights_member
+from sqoop.exchange.handover import SETTINGS, can_be_unpacked, weights_member
 from sqoop.exchange.sharing import merge_members
 from sqoop.home import HOME
 from sqoop.storage import (
@@ -40,7 +40,7 @@ from sqoop.study.trust import MARKER, MARKER_TEXT
 log = logging.getLogger(__name__)
 
 STUDIES = Path("studies")  # where a study is found by its name
-_PART = re.compile(r"\w[\w.{}-]{0,199}")  # of a path: never `..`, and never hidden
+_CODE = (".py", ".pyc", ".so")  # the ends of the files that Python can import
 
 
 def unpack(archive: Path, layout: Layout) -> Study:
@@ -65,7 +65,7 @@ def unpack(archive: Path, layout: Layout) -> Study:
             "Unpack it in an empty folder."
         )
     new = {path: content for path, content in files.items() if not (STUDIES / path).exists()}
-    if new and has_code:
+    if new and (has_code or any(path.endswith(_CODE) for path in new)):
         write_atomically(STUDIES / name / MARKER, MARKER_TEXT)
     _write_missing(STUDIES, new)
     _write_missing(layout.root, datasets)
@@ -115,8 +115,7 @@ def _study_files(contents: dict[str, bytes], name: str, archive: Path) -> dict[s
 
 
 def _require_inside(path: str, name: str, archive: Path) -> str:
-    folder, *rest = path.split("/")
-    if folder != name or not rest or not all(map(_PART.fullmatch, rest)):
+    if not (path.startswith(f"{name}/") and can_be_unpacked(path)):
         raise SqoopError(
             f"{archive} names {path!r}, outside its study's folder. Nothing was written."
         )

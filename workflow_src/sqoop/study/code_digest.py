@@ -5,7 +5,8 @@ those of sqoop's that differ from `shipped_code.txt`. sqoop's code as shipped ad
 upgrade keeps every digest. A release that computes something else raises a model's revision.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -42,6 +43,7 @@ class Code:
 
     digest: str
     unedited_digest: str  # what `digest` would be with sqoop's own code as shipped
+    digest_of_0_4_0: str  # that release left out custom ops, and the order of any imports
     sqoop_statements: frozenset[str]  # the digests of those that the model and the trainer use
     own_files: dict[str, Path]  # by module name
     stamps: dict[Path, Stamp | None]  # of every file that was read
@@ -80,12 +82,13 @@ def _read_code(model: ModelSettings) -> Code:
         return read(imported, file)
 
     # The user's code is settled first, so that no change of sqoop's can alter what counts of it.
-    own = used_statements(with_packages(module), [name], read_own)
+    own = used_statements(with_packages(module), [name], read_own, all_decorated=True)
     if model.own_class and not module_file(module, model.folder):
         refuse(
             f"models.{model.name}.class",
             f"cannot import {model.target}, as there is no Python file of {module}. Put it beside "
-            "the study file, in the working folder or on PYTHONPATH.",
+            "the study file, in the working folder or on PYTHONPATH, or name its study with "
+            "--study.",
         )
     ours = used_statements(
         [*TRAINER, module, *(imported for each in own for imported in each.imports)],
@@ -96,13 +99,48 @@ def _read_code(model: ModelSettings) -> Code:
     used = frozenset(each.digest for each in ours)
     defaults = {_defaults_digest(), *([_entry_digest(model.built_in)] if model.spec else [])}
     edits = (used | defaults) - _shipped()
-    return Code(_digest(own, edits), _digest(own, []), used, own_files, stamps)
+    order = _order_that_counts(own, module, read_own)
+    older = _digest(used_statements(with_packages(module), [name], read_own), edits, [])
+    return Code(_digest(own, edits, order), _digest(own, [], order), older, used, own_files, stamps)
 
 
-def _digest(own: list[Statement], edits: Iterable[str]) -> str:
-    """The order of imports does not count, and that of other statements does."""
+def _order_that_counts(
+    own: list[Statement], target: str, read: Callable[[str], list[Statement]]
+) -> list[str]:
+    """The imports whose order can change the model, in that order.
+
+    They are those of a file in which an import may rebind a name, and those of modules that act.
+    """
+    bindings = {(each.module, name, each.digest) for each in own for name in _bound(each)}
+    counts = Counter(binding[:2] for binding in bindings)
+    by_import = ((each.module, name) for each in own if each.is_import for name in _bound(each))
+    rebinding = {module for module, name in by_import if name == "*" or counts[module, name] > 1}
+    order = [each.digest for each in own if each.module in rebinding]
+    imported: list[str] = []
+
+    def follow(modules: Iterable[str]) -> None:
+        for module in modules:
+            if module not in imported:
+                imported.append(module)
+                follow(name for each in read(module) for name in each.imports)
+
+    follow(with_packages(target))
+    acting = {each.module for each in own if not each.defines} - set(with_packages(target))
+    return order + [module for module in imported if module in acting and len(acting) > 1]
+
+
+def _bound(statement: Statement) -> frozenset[str]:
+    """The names that it binds. `import a.b` and `import a.c` bind `a` alike, so they give none."""
+    if not statement.is_import:
+        return statement.defines
+    return (statement.defines or frozenset("*")) - set(statement.imports[:1])
+
+
+def _digest(own: list[Statement], edits: Iterable[str], order: list[str]) -> str:
+    """The order of imports counts only as far as `order` has it. That of other statements does."""
     imports = sorted({each.digest for each in own if each.is_import})
     parts = [*imports, *(each.digest for each in own if not each.is_import), *sorted(edits)]
+    parts += order
     return digest(parts)[:12] if parts else SHIPPED
 
 

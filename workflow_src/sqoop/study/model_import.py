@@ -1,49 +1,83 @@
-"""Import a model's class from the very files that its digest describes."""
+"""Import a model's class from the very files that its digest describes, and watch what it reads."""
 
 import importlib
 import sys
 from pathlib import Path
 from typing import Any
 
-from sqoop.storage import Stamp
-from sqoop.study.code_digest import Code, code_of, sqoop_code
+from sqoop.storage import listed, write_atomically
+from sqoop.study.code_digest import code_of, sqoop_code
 from sqoop.study.fields import refuse
-from sqoop.study.module_files import is_library, module_file, search_folders
+from sqoop.study.file_watch import Watch, absolute
+from sqoop.study.model_files import WORKING_FOLDER
+from sqoop.study.module_files import is_library, paths_from_models, search_folders
 from sqoop.study.runs import ModelSettings
 from sqoop.study.trust import require_trusted
 
 _SQOOP_AT_START = frozenset(sqoop_code())  # this module is imported with sqoop's models
-_imported: dict[str, tuple[Path, Stamp | None]] = {}  # users' modules, as they were imported
 _added_paths: list[str] = []  # to sys.path, for the latest model
 
 
 def import_class(model: ModelSettings) -> Any:
-    """Python keeps one module for each name, so a namesake or an edited one is imported anew."""
     module, _, name = model.target.partition(":")
-    if model.own_class:
-        require_trusted(model)
-        _search_first(search_folders(model.folder))
-        importlib.invalidate_caches()
     code = code_of(model)
     if not code.sqoop_statements <= _SQOOP_AT_START:
         refuse(model.name, "sqoop's own code was edited after Python loaded it. Start again.")
     if not model.own_class:
         return getattr(importlib.import_module(module), name)
-    wanted = {each: (file, code.stamps[file]) for each, file in code.own_files.items()}
-    if any(_imported.get(each) != source for each, source in wanted.items()):
-        _forget({*_imported, *wanted})
-    modules, paths = set(sys.modules), list(sys.path)
+    require_trusted(model)
+    watch = Watch.current
+    _fill_working_folder(model)
+    if watch and watch.is_calling():
+        _join_watch(model, watch)
+    else:
+        watch = _start_watch(model, watch)
+        _search_first(search_folders(model.folder))
+    watch.paths_before = set(sys.path) - paths_from_models
+    importlib.invalidate_caches()
+    was_importing, watch.is_importing = watch.is_importing, True
     try:
-        found = getattr(importlib.import_module(module), name)
+        return getattr(importlib.import_module(module), name)
     except Exception as error:  # importing runs the user's code, which may raise anything
+        watch.abandon()
         refuse(
             f"models.{model.name}.class",
             f"cannot import {model.target} from {code.own_files.get(module, 'sqoop')} "
             f"({type(error).__name__}: {error}). Correct that file, or the name.",
         )
-    _refuse_unseen_imports(model, code, sys.modules.keys() - modules, paths)
-    _imported.update(wanted)
-    return found
+    finally:
+        watch.is_importing = was_importing
+
+
+def _start_watch(model: ModelSettings, last: Watch | None) -> Watch:
+    """Python imports a module once, and the module may keep what it has read.
+
+    So the modules are imported anew if they are namesakes or were edited, and also if a model with
+    other options has read files through them, which this one may or may not need.
+    """
+    watch = Watch(model)
+    if last and last.code == watch.code and not last.is_stale:
+        if last.key == watch.key:
+            return last.start()
+        if not last.has_read_since_import:
+            watch.read |= last.read
+            return watch.start()
+    _forget(set(watch.code.own_files), set(last.read) if last else set())
+    return watch.start()
+
+
+def _join_watch(model: ModelSettings, outer: Watch) -> None:
+    """A model that loads another, as with `load_run`, owns whatever that one reads."""
+    files = code_of(model).own_files
+    for name, file in files.items():
+        if outer.code.own_files.get(name, file) != file:
+            refuse(
+                f"models.{outer.model.name}",
+                f"it loads {model.name}, and each has its own module {name}. Rename one of them.",
+            )
+    _search_first(list(dict.fromkeys([*_added_paths, *search_folders(model.folder)])))
+    for file in files.values():
+        outer.note(file)
 
 
 def _search_first(folders: list[str]) -> None:
@@ -54,38 +88,34 @@ def _search_first(folders: list[str]) -> None:
     sys.path[:0] = folders
 
 
-def _forget(modules: set[str]) -> None:
-    """Drop the packages of these modules from Python's memory, unless they are libraries."""
+def _forget(modules: set[str], files: set[Path]) -> None:
+    """Drop the packages of these modules and files from Python's memory, unless they are libraries.
+
+    The folders that a model added to sys.path to reach the files go too.
+    """
+    loaded = {name: _loaded_file(name) for name in list(sys.modules)}
+    modules |= {name for name, file in loaded.items() if file in files and name != "__main__"}
     packages = {module.partition(".")[0] for module in modules}
-    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
-        file = _loaded_file(name)
-        is_folder = not file and hasattr(sys.modules[name], "__path__")
-        if is_folder or (file and not is_library(name, file)):
-            del sys.modules[name]
-    _imported.clear()
+    for name, file in loaded.items():
+        if name.partition(".")[0] in packages:
+            is_folder = not file and "__path__" in getattr(sys.modules[name], "__dict__", {})
+            if is_folder or file in files or (file and not is_library(name, file)):
+                del sys.modules[name]
+    sys.path[:] = [path for path in sys.path if path not in paths_from_models]
+    paths_from_models.clear()
 
 
 def _loaded_file(module: str) -> Path | None:
     file = getattr(sys.modules[module], "__dict__", {}).get("__file__")
-    return Path(file).absolute() if isinstance(file, str) else None
+    return absolute(Path(file)) if isinstance(file, str) else None
 
 
-def _refuse_unseen_imports(
-    model: ModelSettings, code: Code, imported: set[str], paths: list[str]
-) -> None:
-    """Refuse a file that was imported by a computed name or path: its edits would be missed."""
-    changed_paths, sys.path[:] = list(sys.path), paths
-    for name in sorted(imported - code.own_files.keys()):
-        file = _loaded_file(name)
-        if not file or file.suffix != ".py" or name.startswith("_") or is_library(name, file):
-            continue
-        is_beside = any(map(file.is_relative_to, search_folders(model.folder)))
-        if is_beside or not module_file(name, model.folder):
-            _forget({name, *code.own_files})
-            refuse(
-                f"models.{model.name}",
-                f"it loads {file} by a name or path that is only known as it runs, so an edit "
-                "there would go unnoticed. Name that module in an `import` statement, and put "
-                "its folder on PYTHONPATH instead of changing sys.path.",
-            )
-    sys.path[:] = changed_paths
+def _fill_working_folder(model: ModelSettings) -> None:
+    """An unpacked model looks for some files in the working folder, as it did at its sender's.
+
+    They may be code, so they get there only now that it is trusted. No file is replaced.
+    """
+    packed = Path(model.folder, WORKING_FOLDER)
+    for file in listed(packed, "**/*") if model.folder else []:
+        if file.is_file() and not (place := file.relative_to(packed)).exists():
+            write_atomically(place, file.read_bytes())

@@ -8,6 +8,9 @@ from pathlib import Path
 
 # Upgrading one of these is never an edit of a model, wherever it is installed.
 _LIBRARIES = {"sqoop", "torch", "numpy"}
+# The entries of sys.path that a running model has added. Which files a digest covers must not
+# depend on what has run before, so modules are never looked for there.
+paths_from_models: set[str] = set()
 
 
 def search_folders(folder: str) -> list[str]:
@@ -18,7 +21,8 @@ def search_folders(folder: str) -> list[str]:
 def module_file(module: str, folder: str) -> Path | None:
     """The source file that importing `module` would run, if it has one."""
     top, *rest = module.split(".")
-    spec = PathFinder.find_spec(top, [*search_folders(folder), *sys.path]) or _from_finders(top)
+    paths = [path for path in sys.path if path not in paths_from_models]
+    spec = PathFinder.find_spec(top, [*search_folders(folder), *paths]) or _from_finders(top)
     for name in rest:
         places = list(spec.submodule_search_locations or []) if spec else []
         spec = PathFinder.find_spec(name, places)
@@ -27,7 +31,7 @@ def module_file(module: str, folder: str) -> Path | None:
 
 def _from_finders(top: str) -> ModuleSpec | None:
     """An editable installation may be known only to a finder of its own."""
-    for finder in sys.meta_path:
+    for finder in (finder for finder in sys.meta_path if finder is not PathFinder):
         with suppress(ImportError, AttributeError):
             if spec := finder.find_spec(top, None):
                 return spec

@@ -39,12 +39,14 @@ def used_statements(
     names: Iterable[str],
     read: Callable[[str], list[Statement]],
     allow_lookups: bool = True,
+    all_decorated: bool = False,
 ) -> list[Statement]:
     """The statements that can affect `names`, in `modules` and in whatever those import.
 
     `read` gives a module's statements, or none if the module is not to be followed. Names are
     matched by spelling alone, so this may return too much but never too little. With
-    `allow_lookups`, a use of `getattr` or the like makes every statement count.
+    `allow_lookups`, a use of `getattr` or the like makes every statement count. With
+    `all_decorated`, every decorated definition counts, as a library may keep it, like a custom op.
     """
     files: dict[str, list[Statement]] = {}
     pending, mentioned = set(modules), set(names)
@@ -58,7 +60,10 @@ def used_statements(
         found = [
             each
             for each in pool
-            if everything or not each.defines or each.defines & mentioned or each.decorators & local
+            if everything
+            or not each.defines
+            or each.defines & mentioned
+            or (each.decorators if all_decorated else each.decorators & local)
         ]
         mentioned.update(*(each.mentions for each in found))
         run = [*found, *(each for each in pool if each.is_import)]

@@ -12,6 +12,7 @@ from sqoop.data.dataset import Dataset, random_stream
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.storage import Json, write_json
 from sqoop.study.code_digest import code_of
+from sqoop.study.file_watch import files_entry
 from sqoop.study.layout import RunFolder
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import Execution
@@ -149,6 +150,7 @@ class Trainer:
 
     def _tensors(self) -> dict[str, Tensor]:
         self.segment["steps"] = self.history.step - self._first_step
+        self.segment |= files_entry(self.run.cell.model)
         self.count_time()
         tensors = self.stepper.state() | self.kept | {"rng.cpu": torch.get_rng_state()}
         if self.device.type == "cuda":
