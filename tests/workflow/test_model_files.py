@@ -216,6 +216,7 @@ def test_an_older_run_is_held_to_what_was_first_seen_of_its_model(here, release)
         stretch |= {"source": source, "versions": {"sqoop": release}}
         del stretch["files"]
     path.write_text(json.dumps(record))
+    path.with_name("weights.safetensors").unlink()  # They still name the present release.
     assert len(shown()) == 1
     swapped = Path("pkg/net.py").read_text().replace(top, "from .b import *\nfrom .a import *")
     for name, text in {"pkg/b.py": "gain = 20", "a.json": 10, "pkg/net.py": swapped}.items():
