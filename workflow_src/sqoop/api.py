@@ -131,7 +131,7 @@ def load_run(
     factory = None if study is None else load_factory(os.fspath(study), {})[0]
     model = known_model(folder.weights, factory)
     dataset = open_dataset(Path(data)) if data else own_dataset(folder.weights, layout)
-    stored = StoredRun(folder.weights, dataset, torch.device("cpu"), model, lean=False)
+    stored = StoredRun(folder.weights, dataset, torch.device("cpu"), model)
     if selection not in stored.history.selections:
         raise SqoopError(f"Only the weights best on val are published. Drop weights={weights!r}.")
     file = folder.record
@@ -139,7 +139,7 @@ def load_run(
         file = Layout(layout.root.parent).published_run(stored.run)
         content = read_json(file, "run-record")
     else:
-        content = read_json(file, "run-record") if file.exists() else stored.record()
+        content = read_json(file, "run-record") if folder.has_record else stored.record()
     record = RunRecord.parse(content, file)
     require_current(stored.settings, makers_of_record(content), file, "Restore them.")
     return TrainedRun(stored.select(selection).eval(), record, stored.run.cell, dataset)

@@ -1,16 +1,19 @@
 """One tidy table, with a row for each record of a run."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from pandas import DataFrame, concat
 
 from sqoop.analysis.further_errors import further_errors
 from sqoop.analysis.integrity import RunRecord
-from sqoop.analysis.records import Records
+from sqoop.analysis.records import LOCAL, PUBLISHED, Records
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, spell_value
-from sqoop.study.code_digest import code_of
 from sqoop.study.further_tests import measures_in_use
 from sqoop.study.grid import Study
 from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET, STORED
+from sqoop.study.outdated import other_code, stored_makers
 from sqoop.study.runs import FIRST_REPLICATION_SEED, ModelSettings
 
 _COLUMNS = (
@@ -31,7 +34,7 @@ def runs_table(records: Records) -> DataFrame:
     study, lines, varying = records.study, [], _varying(records.study)
     for origin, record in records.everything():
         row = study.cell_rows[record.run.partition("/")[0]]
-        sources = {stretch.source for stretch in (*record.training, record.evaluation)}
+        file = records.files[f"{PUBLISHED if origin == PUBLISHED else LOCAL}/{record.run}"]
         lines.append(
             {key: row.cell.settings.get(key) for key in varying}
             | {name: row.cell.settings.get(key) for key, name in STANDING.items()}
@@ -41,7 +44,7 @@ def runs_table(records: Records) -> DataFrame:
                 "replication": record.seed >= FIRST_REPLICATION_SEED,
                 "dataset_checksum": record.dataset,
             }
-            | {"older_code": _is_vouched_for(row.cell.model, sources)}
+            | {"older_code": _is_vouched_for(row.cell.model, file)}
             | {**record.measures, **timing(record), **_derived(record), "record": record}
         )
         for name, test_set in study.test_sets.items():
@@ -55,10 +58,9 @@ def runs_table(records: Records) -> DataFrame:
     return DataFrame(lines, columns=[*_COLUMNS, *own, *varying, "record"]).astype(types)
 
 
-def _is_vouched_for(model: ModelSettings, sources: set[str]) -> bool:
+def _is_vouched_for(model: ModelSettings, record: Path) -> bool:
     """Whether the run counts only because the study lists its code under `same_code`."""
-    listed = sources.intersection(model.same_code)
-    return bool(listed and listed != {code_of(model).digest})
+    return bool(model.same_code and other_code(replace(model, same_code=()), stored_makers(record)))
 
 
 def _derived(record: RunRecord) -> Json:

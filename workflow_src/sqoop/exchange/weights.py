@@ -41,7 +41,7 @@ def publish_weights(folder: RunFolder, layout: Layout) -> Path:
 
 def publish_view(weights: Path, layout: Layout) -> None:
     """Add the usual view of these published weights to their published record, for the page."""
-    stored = StoredRun(weights, own_dataset(weights, layout), torch.device("cpu"), lean=False)
+    stored = StoredRun(weights, own_dataset(weights, layout), torch.device("cpu"))
     record = read_json(layout.published_run(stored.run), "run-record")
     record = with_extras(record, extra_results(stored, Extras(views=(USUAL_VIEW,))))
     write_json(layout.root / "published" / "runs" / f"{stored.run.name}.json", "run-record", record)

@@ -13,10 +13,11 @@ from sqoop.study.study_files import with_paths
 from sqoop.study.syntax import spell
 
 
-def flatten(raw: Json, study: Study) -> dict[str, bytes]:
+def flatten(raw: Json, study: Study, read: Mapping[str, Mapping[str, Path]]) -> dict[str, bytes]:
     """The content of `NAME.yaml` and of the files in `NAME/`, by their paths.
 
     `raw` is the study's merged settings. The folder gets the user's code, pair files and datasets.
+    `read` has the further files that each model reads, by their paths beside its code.
     """
     files: dict[str, bytes] = {}
     numbers: dict[str, int] = {}  # of each original path, so that one that is shared is copied once
@@ -26,6 +27,8 @@ def flatten(raw: Json, study: Study) -> dict[str, bytes]:
         place = f"{study.name}/{kind}{numbers.setdefault(path, len(numbers) + 1)}"
         if kind == "code":
             files.update(_code(study, keys[1], place))
+            for inside, file in read.get(keys[1], {}).items():
+                files[f"{place}/{inside}"] = file.read_bytes()
         elif kind == "pairs":
             files[place := f"{place}.csv"] = Path(path).read_bytes()
         else:

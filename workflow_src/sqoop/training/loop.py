@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sqoop.data.dataset import Dataset, random_stream
 from sqoop.errors import DamagedFileError, SqoopError
+from sqoop.fast.usage import watching
 from sqoop.storage import Json, write_json
 from sqoop.study.code_digest import code_of
 from sqoop.study.file_watch import files_entry
@@ -23,6 +24,7 @@ from sqoop.training.evaluation import Scorer, all_finite, finite
 from sqoop.training.progress import Progress
 from sqoop.training.step import WINDOW
 from sqoop.training.step_selection import build_stepper
+from sqoop.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +65,12 @@ class Trainer:
         self.kept: dict[str, Tensor] = {}  # the best weights so far, as `val.*` and `val_seen.*`
         if saved:
             self._resume(saved)
+        with watching(self.stepper.kernels):
+            self.validation = Validation(
+                self.stepper.model, self.scorers, self.stepper.mode.graphed
+            )
         self.segment: Json = machine.describe(device) | {
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "started": datetime.now(UTC).isoformat(timespec="microseconds"),
             "source": source,
             "path": self.stepper.mode.name,
             "precision": "bf16" if self.stepper.mode.bf16 else "fp32",
@@ -119,7 +125,7 @@ class Trainer:
 
     def _validate(self) -> None:
         history, model = self.history, self.stepper.model
-        errors = {name: s.error(s.logits(model)) for name, s in self.scorers.items()}
+        errors = self.validation.errors()
         previous = history.curves.get("step", [0])[-1]
         point = {
             "step": history.step,
@@ -151,6 +157,7 @@ class Trainer:
     def _tensors(self) -> dict[str, Tensor]:
         self.segment["steps"] = self.history.step - self._first_step
         self.segment |= files_entry(self.run.cell.model)
+        self.segment["kernels"] = sorted(self.stepper.kernels)
         self.count_time()
         tensors = self.stepper.state() | self.kept | {"rng.cpu": torch.get_rng_state()}
         if self.device.type == "cuda":

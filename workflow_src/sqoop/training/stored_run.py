@@ -15,6 +15,7 @@ from sqoop.fast.usage import watching
 from sqoop.models import instantiate
 from sqoop.storage import Json
 from sqoop.study.code_digest import code_of
+from sqoop.study.file_watch import files_entry
 from sqoop.study.measures import SUFFIXES
 from sqoop.study.outdated import makers_of, require_current
 from sqoop.study.runs import Cell, ModelSettings, Run
@@ -168,6 +169,7 @@ class StoredRun:
             "parameters": sum(p.numel() for p in model.parameters()),
             "training": history.segments,
             "evaluation": machine.describe(self.device)
+            | files_entry(self.settings)
             | {
                 "source": self._code.digest,
                 "precision": "fp32",

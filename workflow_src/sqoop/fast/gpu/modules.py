@@ -124,8 +124,8 @@ class _Network(torch.autograd.Function):
         join_strides, (tap, by_in, by_out) = _strides(width, words is not None)
         whole = () if words is None else (2, 4)  # these gradients are written whole, not added up
         sizes = [0 if k in whole else shape.numel() for k, shape in enumerate(shapes)]
-        *found, dgates = zeros_for([*sizes, 3 * batch * width], inner, torch.float32)
-        dgates = None if gates is None else dgates.view(-1, width)
+        *found, for_gates = zeros_for([*sizes, 3 * batch * width], inner, torch.float32)
+        dgates = None if gates is None else for_gates.view(-1, width)
         g_maps = inner.new_empty(len(maps), *inner.shape[1:])
         g_inner = g_maps[1:] if words is None else torch.empty_like(inner)
         for k, gradient in zip(returned, gradients, strict=True):
