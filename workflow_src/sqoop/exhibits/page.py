@@ -106,6 +106,7 @@ def render_pages(
     figures = {s.output.name: Picture(downloads[s.output.name][0].url, _wide(s)) for s in sections}
     miniature = Miniature.beside(results, claims)
     insides = inside_published(results)
+    inside_figure = _inside_pictures(insides) if insides else Picture("", "")
     render = partial(
         TEMPLATES.get_template("index.html").render,
         study=study,
@@ -121,7 +122,7 @@ def render_pages(
         miniature=miniature,
         miniature_figure=miniature and Picture("", _wide(miniature.figure3)),
         insides=insides,
-        inside_figure=insides and _inside_pictures(insides),
+        inside_figure=inside_figure,
         inside_output=partial(inside_output, results=results),
         inside_text=inside_text,
         missing=partial(missing, results),
@@ -154,7 +155,9 @@ def render_pages(
         datasets=tables.datasets(results),
     )
     page = render(downloads=downloads, light=False)
-    if len(packed := _packed(page)) > EMBEDDED_BYTES:
+    # The report's copy saves room by having only the wide picture of the look inside.
+    render = partial(render, inside_figure=inside_figure._replace(column=""))
+    if len(packed := _packed(render(downloads=downloads, light=False))) > EMBEDDED_BYTES:
         light = {
             n: [f for f in links if f.label not in ("PDF", "PNG")] for n, links in downloads.items()
         }
