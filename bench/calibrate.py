@@ -9,16 +9,16 @@ import time
 from dataclasses import replace
 
 import checkout  # noqa: F401
+from sqoop.config.loading import load_factory
+from sqoop.config.study_files import parse_assignments
 from sqoop.data.dataset import Dataset
 from sqoop.errors import SqoopError
-from sqoop.pipeline import stages
+from sqoop.store.folders import Store
 from sqoop.study.fields import Field, pick
 from sqoop.study.grid import Row
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_factory
 from sqoop.study.runs import Run
 from sqoop.study.settings import Execution
-from sqoop.study.study_files import parse_assignments
+from sqoop.training import stages
 from sqoop.training.batches import BatchOrder
 from sqoop.training.evaluation import Scorer
 from sqoop.training.machine import prepare_device
@@ -29,9 +29,9 @@ FIRST_SEED = 100
 
 def seen_errors(run: Run, execution: Execution, enough: float) -> dict[int, float]:
     """By step, until one is under `enough`."""
-    layout, settings = Layout(), run.cell.training
-    path = layout.dataset(run.cell.data)
-    whole = Dataset.load(path) if path.exists() else stages.generate(run.cell.data, layout)
+    store, settings = Store(), run.cell.training
+    path = store.dataset(run.cell.data)
+    whole = Dataset.load(path) if path.exists() else stages.generate(run.cell.data, store)
     parts = whole.for_training().parts
     dataset = replace(whole, parts={name: parts[name] for name in ("train", "val_seen")})
     device = prepare_device(execution)

@@ -12,12 +12,12 @@ from pandas import DataFrame
 from torch import Tensor, nn
 
 import checkout  # noqa: F401
+from sqoop.config.loading import load_study
 from sqoop.data.drawing import Batch, draw, ink, pack
 from sqoop.data.generator import generate
 from sqoop.fast import accelerate
 from sqoop.models.protocols import logits_of
 from sqoop.study.fields import pick
-from sqoop.study.loading import load_study
 from sqoop.study.runs import Run
 from sqoop.study.settings import Execution
 from sqoop.training.batches import BatchOrder

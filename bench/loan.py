@@ -13,6 +13,8 @@ from pathlib import Path
 
 import checkout  # noqa: F401
 from sqoop.commands.work import work
+from sqoop.config.protocol import is_the_papers
+from sqoop.config.study_files import parse_assignments
 from sqoop.cost.order import work_order
 from sqoop.cost.speeds import TOGETHER, speed_file, with_new_steps
 from sqoop.errors import SqoopError
@@ -20,11 +22,9 @@ from sqoop.exchange.archive import Archive
 from sqoop.pipeline.jobs import guard_cpu
 from sqoop.pipeline.preflight import checked_study
 from sqoop.storage import Json, from_json, read_json, to_json
+from sqoop.store.folders import Store
 from sqoop.study.fields import Field, pick
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
-from sqoop.study.protocol import is_the_papers
-from sqoop.study.study_files import parse_assignments
 from waves import wave
 
 log = logging.getLogger("sqoop.bench")
@@ -39,7 +39,7 @@ class Timings:
         self.archive = archive
         self.name = speed_file(machine["hardware"], "" if is_the_papers(study) else study.name)
         self.results = {key: machine[key] for key in ("hardware", "device")} | {"models": {}}
-        if (published := archive.layout.published(self.name)).exists():
+        if (published := archive.store.published(self.name)).exists():
             self.results = read_json(published, "speed")
         if earlier := archive.read().get(self.name):
             self.results = with_new_steps(self.results, from_json("speed", earlier, archive.path))
@@ -119,11 +119,11 @@ def main() -> None:
     from step import table
 
     machine = limits(study.execution)
-    timings = Timings(study, Archive(args.out / "records.tar", Layout()), machine)
+    timings = Timings(study, Archive(args.out / "records.tar", Store()), machine)
     timed_by = started + TIMING_SHARE * (deadline - started)
     failures = time_steps(study, timings, machine, args, timed_by)
     try:
-        work(study, Layout(), deadline - time.monotonic(), timings.archive.path, skip=skip)
+        work(study, Store(), deadline - time.monotonic(), timings.archive.path, skip=skip)
     finally:
         log.info("%s\n%s", machine["hardware"], to_text(table(timings.results)))
     if failures:

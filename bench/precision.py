@@ -11,16 +11,16 @@ import checkout  # noqa: F401
 from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.integrity import RunRecord, read_run_record
 from sqoop.analysis.run_table import timing
+from sqoop.config.loading import load_study
+from sqoop.config.study_files import parse_assignments
 from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import bracketed, spread, table, to_text
-from sqoop.pipeline import stages
 from sqoop.pipeline.jobs import guard_cpu
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.study.measures import MEASURES
 from sqoop.study.selectors import select
-from sqoop.study.study_files import parse_assignments
+from sqoop.training import stages
 
 METRICS = ("test_error_pct", "test_error_pct_last", "seen_error_pct", "test_loss")
 
@@ -38,12 +38,12 @@ def main() -> None:
     study = load_study(args.study, parse_assignments(args.set))
     _, row = select(study, args.cell[0], args.cell[1:])
     guard_cpu(row.runs, study.execution, "--set execution.allow_cpu=true")
-    load = cache(lambda: make_dataset(row.cell.data, Layout()))
+    load = cache(lambda: make_dataset(row.cell.data, Store()))
     records: dict[str, list[RunRecord]] = {"fp32": [], "bf16": []}
     for precision, found in records.items():
         execution = replace(study.execution, precision=precision)
         for run in row.runs:
-            folder = Layout(args.out / precision).run(run)
+            folder = Store(args.out / precision).run(run)
             if not stages.train([(run, folder)], load, execution):
                 raise SqoopError("Interrupted. The same command resumes.")
             stages.evaluate(load, folder, execution)

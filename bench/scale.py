@@ -8,27 +8,27 @@ from pathlib import Path
 
 import checkout  # noqa: F401
 from isolation import alone, peak_bytes
+from sqoop.config.loading import load_study
 from sqoop.cost.order import work_order
 from sqoop.data.dataset import Dataset
-from sqoop.pipeline import stages
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.study.settings import Execution
+from sqoop.training import stages
 
 
 def stage(name: str, examples: int, root: str) -> tuple[float, int]:
     """`train` is all that a run does before its first validation, with three steps."""
-    run, layout = work_order(load_study())[0], Layout(Path(root))
+    run, store = work_order(load_study())[0], Store(Path(root))
     data = replace(run.cell.data, train_examples=examples)
     run, start = replace(run, cell=replace(run.cell, data=data)), time.perf_counter()
     if name == "generate":
-        stages.generate(data, layout)
+        stages.generate(data, store)
     else:
         from sqoop.training.loop import Trainer
         from sqoop.training.machine import prepare_device
 
-        dataset, device = Dataset.load(layout.dataset(data)), prepare_device(Execution())
-        trainer = Trainer(run, dataset, layout.run(run), Execution(), device)
+        dataset, device = Dataset.load(store.dataset(data)), prepare_device(Execution())
+        trainer = Trainer(run, dataset, store.run(run), Execution(), device)
         for step in trainer.steps(lambda: False, 0):
             if step == 3:
                 break

@@ -18,6 +18,9 @@ from pandas import DataFrame
 import checkout  # noqa: F401
 from isolation import alone
 from measure import limits, measure
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import is_the_papers
+from sqoop.config.study_files import parse_assignments
 from sqoop.cost.arithmetic import step_flops
 from sqoop.cost.estimates import duration
 from sqoop.cost.speeds import TOGETHER, Speeds, speed_file
@@ -27,10 +30,7 @@ from sqoop.exhibits.formats import to_text
 from sqoop.storage import Json, read_json, write_json
 from sqoop.study.fields import pick
 from sqoop.study.grid import Study
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import is_the_papers
 from sqoop.study.runs import Run
-from sqoop.study.study_files import parse_assignments
 
 PATHS = ("baseline", "plain", "compiled", "fast", "all-cores", "together")
 ON_A_GPU = ("baseline", "plain", "compiled", "fast", "together")

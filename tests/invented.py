@@ -8,7 +8,7 @@ import numpy as np
 from sqoop.analysis.paper import paper_numbers
 from sqoop.analysis.records import Records
 from sqoop.storage import to_json
-from sqoop.study.code_digest import code_of
+from sqoop.store.code_digest import code_of
 
 SOUND = {"test_loss": 0.05, "train_error_pct": 0.1, "seen_error_pct": 0.2}
 # Errors by split that bear out the paper's words. The paper prints almost none of them.
@@ -108,20 +108,20 @@ def invent(run, measures, dataset=None, status="finished", light=False):
     }
 
 
-def store(layout, record, origin="local"):
+def store(store, record, origin="local"):
     name = record["run"]
     relative = f"runs/{name}/record.json" if origin == "local" else f"published/runs/{name}.json"
-    (layout.root / relative).parent.mkdir(parents=True, exist_ok=True)
-    (layout.root / relative).write_text(to_json("run-record", record))
-    return layout.root / relative
+    (store.root / relative).parent.mkdir(parents=True, exist_ok=True)
+    (store.root / relative).write_text(to_json("run-record", record))
+    return store.root / relative
 
 
-def invent_study(study, layout, measures=as_the_paper_says, origin="local", light=False):
+def invent_study(study, store, measures=as_the_paper_says, origin="local", light=False):
     """Store a record for every run for which `measures(row, seed)` gives any."""
-    records = Records(study, layout)
+    records = Records(study, store)
     for row in study.cell_rows.values():
         for run in row.runs:
             if found := measures(row, run.seed):
                 store(
-                    layout, invent(run, found, records.dataset(row.cell.data), light=light), origin
+                    store, invent(run, found, records.dataset(row.cell.data), light=light), origin
                 )

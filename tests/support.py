@@ -15,11 +15,11 @@ import yaml
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
 from sqoop.commands.cli import main
-from sqoop.pipeline import stages
+from sqoop.config.loading import load_study
 from sqoop.storage import read_arrays
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.loading import load_study
+from sqoop.store.folders import RunFolder, Store
 from sqoop.study.settings import Execution
+from sqoop.training import stages
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASED = Path(os.environ.get("SQOOP_RELEASED", ROOT.parent / "shared" / "released"))
@@ -49,8 +49,8 @@ def write_study(path="tiny.yaml", cells=({"model": "tree-residual"},), **section
     return str(path)
 
 
-def results_of(study, layout=None):
-    return Results(Records(study, layout or Layout()))
+def results_of(study, store=None):
+    return Results(Records(study, store or Store()))
 
 
 def published_file(run):
@@ -126,7 +126,7 @@ def outcome(folder):
     return {key: record[key] for key in kept} | {"weights": header["checksum"]}
 
 
-def segments(folder):
+def stretches(folder):
     return json.loads((Path(folder) / "record.json").read_text())["training"]
 
 

@@ -8,13 +8,13 @@ import pytest
 
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.run_table import timing
+from sqoop.config.loading import load_study
 from sqoop.cost.speeds import Speeds
 from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_record import unpack_bytes
 from sqoop.storage import read_json
-from sqoop.study.loading import load_study
 from sqoop.study.runs import Cell
-from support import read_csv, segments, sqoop
+from support import read_csv, sqoop, stretches
 
 # One run, stopped after 7 of its 20 steps and also finished, with its dataset and records.
 V1 = Path(__file__).with_name("formats") / "v1"
@@ -56,7 +56,7 @@ def test_version_1_weights_resume_and_evaluate(name, here):
     assert now["measures"]["test_loss_last"] == pytest.approx(
         then["measures"]["test_loss_last"], abs=1e-3
     )
-    assert [segment["steps"] for segment in segments("run")] == [7, 13]
+    assert [segment["steps"] for segment in stretches("run")] == [7, 13]
 
 
 def test_version_1_published_weights_are_scored(here):

@@ -12,11 +12,11 @@ import torch
 
 import sqoop
 from sqoop.analysis.claims import judge_claims
+from sqoop.config.loading import load_study
 from sqoop.cost.estimates import gpu_seconds, gpu_work_seconds
 from sqoop.cost.speeds import h200_speeds
 from sqoop.fast import accelerate
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.training import run_context
 from support import ROOT, fit_counts, published_at_rhs_1, published_records, read_csv, results_of
 
@@ -89,7 +89,7 @@ def test_the_manual_gives_the_h200s_steps_and_the_hours_that_follow_from_them():
 def test_the_manual_gives_every_verdict_that_the_full_size_runs_have_earned(tmp_path):
     expected = [
         [str(claim.number), part.test, part.observed, part.verdict]
-        for claim in judge_claims(results_of(load_study(), Layout(tmp_path)))
+        for claim in judge_claims(results_of(load_study(), Store(tmp_path)))
         for part in claim.parts
         if part.verdict not in ("partial", "not run")
     ]

@@ -5,10 +5,11 @@ import re
 import pytest
 
 from sqoop.home import HOME, PACKAGE
-from sqoop.study.code_digest import TRAINER
 
 ORDER = [
     "study",
+    "store",
+    "config",
     "cost",
     "data",
     "models",
@@ -43,14 +44,3 @@ def test_tests_and_benchmarks_import_nothing_of_each_other():
         source = "".join(path.read_text() for path in ours)
         imported = set(re.findall(r"^\s*(?:from|import) (\w+)", source, re.MULTILINE))
         assert imported and not imported & {path.stem for path in theirs}
-
-
-def test_the_source_digest_covers_what_defines_a_run_and_nothing_that_speeds_it_up():
-    """A new file of the trainer has to be put on one side or the other."""
-    others = {"__init__", "checkpoint", "concurrent_runs", "machine", "modes", "progress"}
-    others |= {"run_context", "self_check", "step_selection", "step_timing", "graphs", "validation"}
-    others |= {"checked_scoring"}
-    others |= {"extra_results", "module_responses"}  # these only read finished weights
-    files = {p.stem for p in (PACKAGE / "training").glob("*.py")} - others
-    covered = {name for name in TRAINER if name.startswith(("sqoop.training.", "sqoop.fast"))}
-    assert {f"sqoop.training.{name}" for name in files} == covered

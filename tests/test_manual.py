@@ -17,9 +17,9 @@ from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
+from sqoop.config.loading import load_study
 from sqoop.pipeline.preflight import checked_study
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from support import ROOT, fit_counts, published_record, read_csv
 
 PAGES = ["README.md", "docs/miniature.md"]
@@ -55,7 +55,7 @@ def test_quoted_errors_of_the_miniature(page):
 
 
 def test_quoted_verdicts_of_the_miniature(tmp_path):
-    claims = judge_claims(Results(Records(load_study("mini"), Layout(tmp_path))))
+    claims = judge_claims(Results(Records(load_study("mini"), Store(tmp_path))))
     tally = Counter(claim.verdict for claim in claims)
     sentence = (
         f"{tally['supported']} are supported in the miniature, {tally['contradicted']} are "
@@ -180,7 +180,7 @@ def test_the_page_of_priors_lists_every_cell_and_verdict_as_its_records_give_the
     shared = len(study.runs.keys() & load_study("mini").runs.keys())
     assert f"All of its {len(study.runs)} runs are published, and {shared} of them" in text
     assert re.findall(r"^\| `.*", text, re.M) == priors_table_rows()
-    tally = Counter(q.verdict for q in answer_questions(Results(Records(study, Layout(tmp_path)))))
+    tally = Counter(q.verdict for q in answer_questions(Results(Records(study, Store(tmp_path)))))
     assert (
         f"Of its {tally.total()} questions, {tally['supported']} are supported, "
         f"{tally['contradicted']} are contradicted and {tally['inconclusive']} are inconclusive"

@@ -14,6 +14,7 @@ import precision
 import step
 from baseline import Baseline
 from sqoop.commands.cli import main
+from sqoop.config.loading import load_study
 from sqoop.cost import estimates, speeds
 from sqoop.cost.arithmetic import step_flops
 from sqoop.data.drawing import draw, ink, pack
@@ -21,7 +22,6 @@ from sqoop.data.generator import generate
 from sqoop.errors import SqoopError
 from sqoop.models import instantiate
 from sqoop.storage import read_json, write_json
-from sqoop.study.loading import load_study
 from sqoop.study.settings import Execution
 from sqoop.training import machine
 

@@ -8,9 +8,9 @@ from filelock import FileLock
 from selenium import webdriver
 
 from invented import invent_study
-from sqoop.study import layout as layout_module
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.config.loading import load_study
+from sqoop.store import store as layout_module
+from sqoop.store.folders import Store
 from support import snakemake, write_study
 
 
@@ -46,7 +46,7 @@ def reported(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def grid(reported, study):
     """The paper's study with a made-up record of every run."""
-    return reported("grid", lambda: invent_study(study, Layout()) or study)
+    return reported("grid", lambda: invent_study(study, Store()) or study)
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +68,7 @@ def unpublished(tmp_path, monkeypatch):
     """An empty `results/`, out of reach of the records that the project ships."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(layout_module, "HOME", tmp_path)
-    return layout_module.Layout()
+    return layout_module.Store()
 
 
 @pytest.fixture(scope="session")

@@ -13,12 +13,12 @@ from sqoop.analysis.mistakes import Mistakes, scenes_tested
 from sqoop.analysis.records import Records
 from sqoop.analysis.selection import ERRORS, by_model
 from sqoop.analysis.shortcut_table import best_shortcut, shortcuts_table
+from sqoop.config.loading import load_study
 from sqoop.data.dataset_record import dataset_record
 from sqoop.data.generator import generate
 from sqoop.data.shortcuts import shortcut_accuracies
-from sqoop.pipeline import stages
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
+from sqoop.training import stages
 from support import results_of, write_study
 
 
@@ -68,7 +68,7 @@ def test_shortcuts_are_scored_in_each_distractors_mode(unpublished):
 
 
 def test_the_shipped_records_have_every_shortcut(study, here):
-    rows = shortcuts_table(Records(study, Layout())).to_dict("records")
+    rows = shortcuts_table(Records(study, Store())).to_dict("records")
     assert len(rows) == 6 * 3 * 6 and all(13 < row["test_error_pct"] <= 50 for row in rows)
 
 

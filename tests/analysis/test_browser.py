@@ -10,9 +10,9 @@ from browsing import DESKTOP, PHONE, assert_sound, box, find, find_all, start_he
 from selenium.webdriver import ActionChains, Keys
 
 from invented import invent, invent_study, store
+from sqoop.config.loading import load_study
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.study.selectors import select
 from support import ROOT, planned, read_csv, snakemake, sqoop, wait_for, write_study
 
@@ -189,7 +189,7 @@ def test_awkward_names_stay_text_in_both_pages(browser, here):
     main = {"title": names[3], "kind": "error-by-split", "cells": [{"model": "own"}]}
     models = {name: dict(own) for name in names}
     file = write_study("<script>.yaml", title=names[0], models=models, outputs={"main": main})
-    invent_study(load_study(file), Layout(), lambda *_: {"test_error_pct": 7}, light=True)
+    invent_study(load_study(file), Store(), lambda *_: {"test_error_pct": 7}, light=True)
     snakemake("--report", "report.html", "--config", f"study={file}")
     for table in ("cells.csv", "runs.csv", "tables/main.csv", "beyond/selections.csv"):
         found = {row["model"] for row in read_csv(f"results/script/{table}")}

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from sqoop.config.loading import load_study
 from sqoop.cost.arithmetic import step_flops
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.study.catalogue import MODELS
 from sqoop.study.grid import KINDS
-from sqoop.study.loading import load_study
 from sqoop.study.model_spec import COMMON, MODULAR, Look, ModelSpec, size
 from support import read_csv, sqoop, work, write_study
 

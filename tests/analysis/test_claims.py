@@ -14,8 +14,8 @@ from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.config.loading import load_study
+from sqoop.store.folders import Store
 from support import results_of, sqoop, write_study
 
 ERROR, SEEN = "test_error_pct", "seen_error_pct"
@@ -165,7 +165,7 @@ def test_noise_supports_and_contradicts_a_question_equally_seldom(here):
         cells=[{"model": ["film", "mac"]}], seeds=5, questions={"q": {"tests": tests}}
     )
     study, rng, found = load_study(file), np.random.default_rng(0), Counter()
-    invent_study(study, Layout(), lambda *_: {ERROR: 20}, light=True)
+    invent_study(study, Store(), lambda *_: {ERROR: 20}, light=True)
     results = results_of(study)
     for _ in range(600):
         for row in study.rows:

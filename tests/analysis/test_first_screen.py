@@ -12,16 +12,16 @@ from scipy import stats
 from invented import invent_study
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.claims import judge_claims
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import notice
 from sqoop.exhibits.figures import draw_for_the_page
 from sqoop.exhibits.key_findings import answer, key_findings
 from sqoop.exhibits.miniature import Miniature
 from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
-from sqoop.pipeline import stages
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import notice
+from sqoop.store.folders import Store
+from sqoop.training import stages
 from support import published_at_rhs_1, published_record, read_csv, results_of, write_study
 
 
@@ -110,7 +110,7 @@ def test_whole_cells_have_their_verdicts_told_before_any_claim_has_one(
 
 
 def test_every_cell_is_paired_with_its_own_miniature(here, study):
-    invent_study(study, Layout(), lambda _, seed: seed == 0 and {"test_error_pct": 9}, light=True)
+    invent_study(study, Store(), lambda _, seed: seed == 0 and {"test_error_pct": 9}, light=True)
     results = results_of(study)
     lines = Miniature.beside(results, judge_claims(results)).comparison.set_index("Cell")
     assert list(lines.index) == [row.title for row in study.cell_rows.values()]
@@ -126,7 +126,7 @@ def test_every_cell_is_paired_with_its_own_miniature(here, study):
 def test_a_cell_that_did_not_fit_is_marked_at_that_size(here, study, model, seen_error, marked):
     row = next(row for row in study.cell_rows.values() if row.keys["model"] == model)
     measures = {"test_error_pct": 45, "seen_error_pct": seen_error}
-    invent_study(study, Layout(), lambda each, _: each == row and measures, light=True)
+    invent_study(study, Store(), lambda each, _: each == row and measures, light=True)
     results = results_of(study)
     miniature = Miniature.beside(results, judge_claims(results))
     line = miniature.comparison.set_index("Cell").loc[row.title]

@@ -9,9 +9,9 @@ import pytest
 from invented import invent, store
 from sqoop.analysis.integrity import read_dataset_record, read_run_record
 from sqoop.analysis.records import Records
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.study.loading import load_study
 from support import read_csv, snakemake, sqoop, write_study
 
 V1 = Path(__file__).parents[1] / "formats/v1"

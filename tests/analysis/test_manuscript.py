@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 from invented import invent_study
+from sqoop.config.loading import load_study
 from sqoop.exhibits import maths
 from sqoop.exhibits.beyond import models_compared
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.formats import to_latex
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.study.loading import load_study
 from support import ROOT, results_of, write_study
 
 NAME, LABEL = r"NMN $+\lambda H$", r"Width $w_0 \leq 10^{2}$"

@@ -10,10 +10,10 @@ from pandas import DataFrame
 
 import sqoop as package
 from invented import invent, store
+from sqoop.config.loading import load_study
 from sqoop.exhibits.formats import to_csv
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from support import read_csv, write_study
 
 MAIN = {"main": {"kind": "error-by-split", "cells": [{"model": "film"}]}}
@@ -27,8 +27,8 @@ def summary(own, published=0, precisions=("fp32",) * 5):
         for run, precision in zip(study.rows[0].runs[:count], precisions, strict=False):
             record = invent(run, {"test_error_pct": error}, light=True)
             record["training"][0]["precision"] = precision
-            store(Layout(), record, origin)
-    return refresh_summary(study, Layout())
+            store(Store(), record, origin)
+    return refresh_summary(study, Store())
 
 
 @pytest.mark.parametrize(

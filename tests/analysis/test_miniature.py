@@ -8,11 +8,11 @@ import pytest
 from invented import as_the_paper_says, invent_study
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import MISFIT
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import deviations, notice
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.storage import digest
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations, notice
 from support import read_csv, results_of, sqoop
 
 

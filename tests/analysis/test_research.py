@@ -13,25 +13,25 @@ from sqoop.analysis.comparison import compare, usual_pairs
 from sqoop.analysis.departures import departures
 from sqoop.analysis.records import Records
 from sqoop.commands.check import check
+from sqoop.config.loading import load_study
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from support import read_csv, results_of, sqoop, write_study
 
 CELLS = [{"model": ["film", "mac"], "lr": [1e-3, 1e-4]}]
 ERRORS = {("film", 1e-4): 10, ("film", 1e-3): 20, ("mac", 1e-4): 30, ("mac", 1e-3): 21}
 
 
-def filled(layout, **sections):
+def filled(store, **sections):
     def measures(row, seed):
         return {"test_error_pct": ERRORS[row.keys["model"], row.cell.training.lr] + seed - 1}
 
     study = load_study(write_study(cells=CELLS, seeds=3, **sections))
-    invent_study(study, layout, measures, light=True)
-    return study, results_of(study, layout)
+    invent_study(study, store, measures, light=True)
+    return study, results_of(study, store)
 
 
 def test_an_axis_is_a_column_of_the_csvs_a_tables_rows_or_columns_and_a_figures_x(unpublished):
@@ -175,7 +175,7 @@ def test_each_kind_of_scene_has_its_own_shortcut_line_over_its_own_cells(here):
 
 def test_a_line_looks_the_same_in_every_panel(tmp_path):
     beyond = load_study("beyond")
-    figure = draw_figure(beyond.outputs["scenes"], results_of(beyond, Layout(tmp_path)))
+    figure = draw_figure(beyond.outputs["scenes"], results_of(beyond, Store(tmp_path)))
     generic, modular = (
         {
             key.get_label(): (key.get_marker(), key.get_linestyle(), key.get_color())

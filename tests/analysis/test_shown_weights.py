@@ -5,10 +5,10 @@ import pytest
 from invented import invent_study
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.results import MISFIT
+from sqoop.config.loading import load_study
 from sqoop.exhibits.beyond import selections
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.tables import Section
-from sqoop.study.loading import load_study
 from sqoop.study.measures import weights_suffix
 from support import results_of, write_study
 

@@ -14,38 +14,38 @@ from colorspacious import cspace_convert, deltaE
 from matplotlib.colors import to_rgb
 from selenium.webdriver.common.by import By
 
-from invented import invent, store
+from invented import invent
 from sqoop.analysis.records import Records
+from sqoop.config.loading import load_study
 from sqoop.exhibits.colours import GREY
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.study import layout as layout_module
+from sqoop.store import store as layout_module
+from sqoop.store.folders import Store
 from sqoop.study.catalogue import MODELS
 from sqoop.study.grid import KINDS
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
 from sqoop.study.selectors import select
 from support import read_csv, results_of, snakemake, work, write_study
 
 NASTY = "=1+1 <script>document.title='x'</script> 50% $_$ \\end{table} & `a` *b"
 
 
-def keep(layout, run, error, origin="local", status="finished", dataset=None):
+def keep(store, run, error, origin="local", status="finished", dataset=None):
     measures = {"test_error_pct": error, "kappa": 0.7}
     measures |= {"p_tree_final": 0.2} if "p0" in run.cell.model.options else {}
-    store(layout, invent(run, measures, dataset, status), origin)
+    store(store, invent(run, measures, dataset, status), origin)
 
 
 @pytest.fixture(scope="module")
 def paper(tmp_path_factory):
-    study, layout = load_study(), Layout(tmp_path_factory.mktemp("paper") / "results")
-    known = Records(study, layout)
+    study, store = load_study(), Store(tmp_path_factory.mktemp("paper") / "results")
+    known = Records(study, store)
 
     def fill(selector, errors, output="table1", **options):
         for run, error in zip(
             select(study, output, selector.split())[1].runs, errors, strict=False
         ):
-            keep(layout, run, error, dataset=known.dataset(run.cell.data), **options)
+            keep(store, run, error, dataset=known.dataset(run.cell.data), **options)
 
     fill("model=stochastic-find rhs=1 p0=0.5", [0.5, 0.6, 0.7, 0.8, 0.9])
     fill("model=stochastic-find rhs=1 p0=0.1", [47, 48])
@@ -57,11 +57,11 @@ def paper(tmp_path_factory):
     fill("model=attention-find rhs=18", [0.1, 0.3], "table2")
     fill("model=chain-residual rhs=2", [40, 44], "figure3", origin="published")
     with pytest.MonkeyPatch.context() as patch:  # keep the real published runs out of it
-        patch.setattr(layout_module, "HOME", layout.root)
+        patch.setattr(layout_module, "HOME", store.root)
         shutil.copytree(
-            Path(__file__).parents[2] / "results/published/data", layout.root / "published/data"
+            Path(__file__).parents[2] / "results/published/data", store.root / "published/data"
         )
-        return refresh_summary(study, layout), results_of(study, layout)
+        return refresh_summary(study, store), results_of(study, store)
 
 
 def test_cells_keep_origins_apart_and_get_verdicts(paper):
@@ -156,7 +156,7 @@ def test_a_model_keeps_its_colour_and_colour_blind_readers_can_tell_them_apart(p
 
 
 def test_the_snakemake_report_builds_from_some_records(paper, tmp_path):
-    shutil.copytree(paper[0].layout.root, tmp_path / "results")
+    shutil.copytree(paper[0].store.root, tmp_path / "results")
     snakemake("--report", "report.html", cwd=tmp_path)
     assert "1. Start here" in (tmp_path / "report.html").read_text()
 
@@ -186,7 +186,7 @@ def odd(tmp_path_factory):
         cells = [{"model": "film"}, {"model": "film", "variant": NASTY}]
         outputs = {"main": None, "figure3": shown | {"cells": cells}}
         work(write_study(title=NASTY, variants={NASTY: {"blocks": 1}}, outputs=outputs))
-        return refresh_summary(load_study("tiny.yaml"), Layout(Path("results").resolve()))
+        return refresh_summary(load_study("tiny.yaml"), Store(Path("results").resolve()))
 
 
 def test_another_protocol_says_so_everywhere_and_gets_no_verdict(odd):
@@ -270,14 +270,14 @@ def test_chinese_labels_are_drawn_in_a_font_that_has_them(unpublished):
 
 def test_the_summary_is_rebuilt_only_when_something_changed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    study, layout = load_study(write_study()), Layout()
-    folder = refresh_summary(study, layout)
+    study, store = load_study(write_study()), Store()
+    folder = refresh_summary(study, store)
     written = folder.page.stat().st_mtime_ns
-    assert refresh_summary(study, layout).page.stat().st_mtime_ns == written
-    keep(layout, next(iter(study.runs.values())), 12.5)
-    assert "12.50" in refresh_summary(study, layout).page.read_text()
+    assert refresh_summary(study, store).page.stat().st_mtime_ns == written
+    keep(store, next(iter(study.runs.values())), 12.5)
+    assert "12.50" in refresh_summary(study, store).page.read_text()
     folder.table("main", "tex").unlink()
-    assert refresh_summary(study, layout).table("main", "tex").exists()
+    assert refresh_summary(study, store).table("main", "tex").exists()
     listed = json.loads(folder.snapshot.read_text())["records"]
     assert [name for name in listed if "/seed" in name] == [f"local/{name}" for name in study.runs]
 

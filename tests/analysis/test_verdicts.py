@@ -5,7 +5,7 @@ from scipy import stats
 from invented import PRINTED
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.verdicts import interval, margin, verdict
-from sqoop.study.loading import load_study
+from sqoop.config.loading import load_study
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,11 @@ import pytest
 
 from invented import invent_study
 from sqoop import load_results, write_dataset
+from sqoop.config.loading import load_study
 from sqoop.data.released import export_released
 from sqoop.errors import SqoopError
 from sqoop.pipeline.preflight import checked_study
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from support import sqoop, write_study
 
 SCENE = [("A", 10, 20), ("B", 40, 30), ("C", 10, 50)]
@@ -53,7 +53,7 @@ def test_a_leak_is_refused_by_every_route(tiny_dataset, here, capsys, source):
         sqoop("train", "--study", "smoke", "--model", "film", "--data", source, "--out", "r") == 1
     )
     assert message in capsys.readouterr().err
-    invent_study(load_study("tiny.yaml"), Layout(), lambda *_: {"test_error_pct": 1}, light=True)
+    invent_study(load_study("tiny.yaml"), Store(), lambda *_: {"test_error_pct": 1}, light=True)
     with pytest.raises(SqoopError, match=message):
         load_results("tiny.yaml")
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from sqoop.config.loading import load_study
 from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate, training_pairs
 from sqoop.errors import SqoopError
-from sqoop.study.loading import load_study
 from sqoop.study.settings import RELATIONS
 from support import sqoop, write_study
 

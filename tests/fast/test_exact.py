@@ -8,6 +8,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from exactness import assert_same, twins
+from sqoop.config.loading import load_study
 from sqoop.cost.arithmetic import step_flops
 from sqoop.data.drawing import draw, ink, pack
 from sqoop.data.generator import generate
@@ -20,7 +21,6 @@ from sqoop.models.encoder import Encoder
 from sqoop.models.layers import BatchNorm, PoolingClassifier, Stem
 from sqoop.models.modules import Residual
 from sqoop.study.catalogue import MODELS
-from sqoop.study.loading import load_study
 from sqoop.study.settings import DataSettings
 from sqoop.training.step import batch_loss
 from support import OBJECTS, SPARSE, tiny_run

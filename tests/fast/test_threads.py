@@ -9,10 +9,10 @@ import pytest
 import torch
 from torch import nn
 
+from sqoop.config.loading import load_study
 from sqoop.data.generator import generate
 from sqoop.fast import accelerate
 from sqoop.fast.native import calls
-from sqoop.study.loading import load_study
 from sqoop.study.settings import DataSettings, Execution
 from sqoop.training.machine import prepare_device
 from sqoop.training.step_selection import build_stepper

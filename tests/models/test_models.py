@@ -8,12 +8,12 @@ from scipy.stats import kstest
 from torch.utils.flop_counter import FlopCounterMode
 
 import sqoop
+from sqoop.config.loading import load_factory
 from sqoop.cost.arithmetic import step_flops
 from sqoop.data.dataset import random_stream
 from sqoop.fast import ANYWHERE, accelerate
 from sqoop.models import instantiate
 from sqoop.study.catalogue import MODELS
-from sqoop.study.loading import load_factory
 from sqoop.training.evaluation import Scorer, kappa
 from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, tiny_run

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import deviations
 from sqoop.errors import SqoopError
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations
 from sqoop.study.selectors import rerun_command, select
 from support import tiny_run, write_study
 

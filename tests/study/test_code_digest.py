@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from sqoop.errors import SqoopError
+from sqoop.store.code_digest import SHIPPED, SHIPPED_LIST, code_of, sqoop_code
 from sqoop.study.catalogue import MODELS
-from sqoop.study.code_digest import SHIPPED, SHIPPED_LIST, code_of, sqoop_code
 from sqoop.study.runs import ModelSettings
 
 FILES = {

@@ -9,11 +9,11 @@ import pytest
 
 from invented import PRINTED
 from sqoop.commands.launch import Launch
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import deviations, notice
 from sqoop.cost.order import next_group, work_order
 from sqoop.errors import SqoopError
 from sqoop.study.grid import Study
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations, notice
 from sqoop.study.selectors import rerun_command, select
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import deviations
+from sqoop.config.study_files import parse_assignments
 from sqoop.cost.estimates import cpu_seconds, gpu_seconds, memory_mb
 from sqoop.errors import SqoopError
 from sqoop.exhibits.colours import model_look
 from sqoop.study.catalogue import MODELS
 from sqoop.study.grid import Study
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations
-from sqoop.study.study_files import parse_assignments
 
 
 def study_of(models, cells, base="mini", typed=(), **sections):

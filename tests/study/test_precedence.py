@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.config.loading import load_study
+from sqoop.config.study_files import parse_assignments
 from sqoop.errors import SqoopError
-from sqoop.study.loading import load_study
-from sqoop.study.study_files import parse_assignments
 from support import write_study
 
 SECTIONS = {

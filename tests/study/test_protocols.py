@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import deviations, notice
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import deviations, notice
 from support import ROOT
 
 V1 = ROOT / "tests/formats/v1"

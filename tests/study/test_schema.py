@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 import yaml
 
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
-from sqoop.study.loading import load_study
 from support import ROOT, sqoop
 
 SCHEMA = ROOT / "studies/schema.json"

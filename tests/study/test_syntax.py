@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sqoop.commands.launch import Launch, read_overrides
+from sqoop.config.loading import load_study
+from sqoop.config.study_files import parse_assignments
 from sqoop.errors import SqoopError
 from sqoop.pipeline.site import Site
-from sqoop.study.loading import load_study
 from sqoop.study.selectors import rerun_command, select
-from sqoop.study.study_files import parse_assignments
 from support import snakemake, sqoop
 
 OWN = "models: {mine: {class: 'a:B'}}\noutputs: {own: {cells: [{model: mine}]}}\n"

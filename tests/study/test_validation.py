@@ -1,11 +1,11 @@
 import pytest
 
+from sqoop.config.loading import load_study
+from sqoop.config.study_files import parse_assignments
 from sqoop.errors import SqoopError
 from sqoop.pipeline import preflight
 from sqoop.pipeline.preflight import checked_study
 from sqoop.pipeline.site import Site
-from sqoop.study.loading import load_study
-from sqoop.study.study_files import parse_assignments
 from support import ROOT, snakemake, write_study
 
 

@@ -7,9 +7,9 @@ import torch
 
 import sqoop
 from sqoop.fast import patches
-from sqoop.pipeline import stages
-from sqoop.study.layout import RunFolder
+from sqoop.store.folders import RunFolder
 from sqoop.study.settings import Execution
+from sqoop.training import stages
 from support import SPARSE, tiny_run, train, work, write_study
 
 WIDE = SPARSE | {"every_model": SPARSE["every_model"] | {"width": 16}}

@@ -9,13 +9,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from sqoop.pipeline import stages
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.config.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.study.settings import Execution
-from sqoop.training import concurrent_runs, loop, machine
+from sqoop.training import concurrent_runs, loop, machine, stages
 from sqoop.training.modes import Stepper
-from support import PLAIN_PATH, outcome, planned, segments, sqoop, work, write_study
+from support import PLAIN_PATH, outcome, planned, sqoop, stretches, work, write_study
 
 
 def outcomes():
@@ -31,7 +30,7 @@ def test_runs_trained_together_equal_runs_trained_alone(here, capsys):
     work(file, "--together", 2)
     assert len(alone) == 6 and outcomes() == alone
     folders = sorted(Path("results/runs").glob("mac*/seed*"))
-    assert [segments(folder)[0]["together"] for folder in folders] == [2, 2, 1]
+    assert [stretches(folder)[0]["together"] for folder in folders] == [2, 2, 1]
     assert sqoop("work", "--minutes", 1, "--out", "x.tar", "--together", 0) == 1
     assert "--together: must be at least 1" in capsys.readouterr().err
 
@@ -54,13 +53,13 @@ def test_with_no_limit_work_leaves_snakemake_nothing_to_train(here, monkeypatch)
     shutil.rmtree("results/runs")
     monkeypatch.setattr(machine, "runs_at_once", lambda execution: 5)
     assert sqoop("work", "--study", file) == 0
-    assert [segments(f)[0]["together"] for f in Path("results/runs").glob("*/seed*")] == [3] * 3
+    assert [stretches(f)[0]["together"] for f in Path("results/runs").glob("*/seed*")] == [3] * 3
     assert not {"generate", "train", "evaluate"} & {*planned("--config", f"study={file}")}
 
 
 def test_each_run_stays_in_its_lane_and_is_charged_its_share(here, tiny_dataset, monkeypatch):
     """The clock ticks once a step. One run resumes halfway, so it leaves the device first."""
-    runs = [(r, Layout().run(r)) for r in load_study(write_study(seeds=2)).runs.values()]
+    runs = [(r, Store().run(r)) for r in load_study(write_study(seeds=2)).runs.values()]
     clock, lanes, used = [0.0], [], []
 
     @contextlib.contextmanager
@@ -89,13 +88,13 @@ def test_each_run_stays_in_its_lane_and_is_charged_its_share(here, tiny_dataset,
     assert [lane for _, lane in used] == [0, 1] * 10 + [1] * 10 and len(set(used)) == 2
     for _, folder in runs:
         stages.evaluate(lambda: tiny_dataset, folder, Execution())
-    assert [segments(folder.path)[-1]["seconds"] for _, folder in runs] == pytest.approx(
+    assert [stretches(folder.path)[-1]["seconds"] for _, folder in runs] == pytest.approx(
         [10, 20], abs=1
     )
 
 
 def test_a_deadline_saves_every_run_of_a_team(here, tiny_dataset):
-    runs = [(r, Layout().run(r)) for r in load_study(write_study(seeds=2)).runs.values()]
+    runs = [(r, Store().run(r)) for r in load_study(write_study(seeds=2)).runs.values()]
     calls = itertools.count()
     assert not stages.train(runs, lambda: tiny_dataset, Execution(), 0, lambda: next(calls) > 9)
     assert all(folder.checkpoint.exists() and not folder.is_trained for _, folder in runs)
@@ -109,7 +108,7 @@ def test_runs_on_their_own_streams_learn_like_runs_alone(here):
     for count in (1, 3):
         work(file, "--together", count)
         assert all(
-            "cuda-graph" in segments(p)[0]["path"] for p in Path("results/runs").glob("*/s*")
+            "cuda-graph" in stretches(p)[0]["path"] for p in Path("results/runs").glob("*/s*")
         )
         losses.append([found["curves"]["train_loss"][0] for _, found in sorted(outcomes().items())])
         Path("results").rename(f"results{count}")

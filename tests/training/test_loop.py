@@ -8,15 +8,15 @@ import pytest
 import torch
 
 import sqoop
+from sqoop.config.loading import load_study
 from sqoop.data.dataset import Dataset
 from sqoop.errors import SqoopError
 from sqoop.models import instantiate
-from sqoop.study.layout import RunFolder
-from sqoop.study.loading import load_study
+from sqoop.store.folders import RunFolder
 from sqoop.study.settings import Execution
 from sqoop.training.checkpoint import group, load_checkpoint
 from sqoop.training.loop import Trainer
-from support import SPARSE, outcome, segments, tiny_run, train, write_study
+from support import SPARSE, outcome, stretches, tiny_run, train, write_study
 from support import sqoop as command
 
 
@@ -28,7 +28,7 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(name, tiny_dataset, tm
         pass
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "whole")
     assert outcome(tmp_path / "whole")["curves"]["step"] == [10, 20, 30, 35]
-    parts = [segment["steps"] for segment in segments(tmp_path / "broken")]
+    parts = [segment["steps"] for segment in stretches(tmp_path / "broken")]
     assert len(parts) > 3 and sum(parts) == 35
 
 
@@ -38,7 +38,7 @@ def test_so_does_a_run_on_the_lean_step(sparse_dataset, tmp_path):
     assert not train(run, sparse_dataset, tmp_path / "broken", steps=8)
     train(run, sparse_dataset, tmp_path / "broken")
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "whole")
-    assert [segment["path"] for segment in segments(tmp_path / "broken")] == ["lean", "lean"]
+    assert [segment["path"] for segment in stretches(tmp_path / "broken")] == ["lean", "lean"]
 
 
 def test_a_model_with_dropout_resumes_too(tiny_dataset, here):
@@ -142,7 +142,7 @@ def test_a_half_written_checkpoint_changes_no_result(damage, tiny_dataset, tmp_p
         folder.checkpoint.write_bytes(half.ljust(len(whole) * (damage == "zeroed"), b"\0"))
     train(run, tiny_dataset, folder.path)
     assert outcome(folder.path) == outcome(tmp_path / "whole")
-    assert len(segments(folder.path)) == (2 if damage == "leftover" else 1)
+    assert len(stretches(folder.path)) == (2 if damage == "leftover" else 1)
     assert not list(folder.path.glob(".*.partial"))
 
 

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
-from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import checked_study
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.study.settings import Execution
-from sqoop.training import step_timing
-from support import OBJECTS, ROOT, SPARSE, outcome, segments, sqoop, tiny_run, work, write_study
+from sqoop.training import stages, step_timing
+from support import OBJECTS, ROOT, SPARSE, outcome, sqoop, stretches, tiny_run, work, write_study
 
 RECIPE = {"schedule": "cosine", "warmup_steps": "10%"}
 
@@ -22,18 +21,18 @@ RECIPE = {"schedule": "cosine", "warmup_steps": "10%"}
 @pytest.mark.parametrize("kind", [SPARSE, OBJECTS | {"training": OBJECTS["training"] | RECIPE}])
 def test_a_resumed_lean_run_equals_an_unbroken_one(name, kind, here):
     run, outcomes = tiny_run(name, **kind), []
-    dataset = stages.generate(run.cell.data, Layout())
-    for layout, stop_at in ((Layout(Path("whole")), 999), (Layout(Path("broken")), 7)):
-        runs, calls = [(run, layout.run(run))], itertools.count()
+    dataset = stages.generate(run.cell.data, Store())
+    for store, stop_at in ((Store(Path("whole")), 999), (Store(Path("broken")), 7)):
+        runs, calls = [(run, store.run(run))], itertools.count()
 
         def stop(calls=calls, stop_at=stop_at):
             return next(calls) >= stop_at
 
         stages.train(runs, lambda: dataset, Execution(), 0, stop)
         assert stages.train(runs, lambda: dataset, Execution())
-        stages.evaluate(lambda: dataset, layout.run(run), Execution())
-        outcomes.append(outcome(layout.run(run).path))
-    assert [(s["path"], s["steps"]) for s in segments(layout.run(run).path)] == [
+        stages.evaluate(lambda: dataset, store.run(run), Execution())
+        outcomes.append(outcome(store.run(run).path))
+    assert [(s["path"], s["steps"]) for s in stretches(store.run(run).path)] == [
         ("lean", 7),
         ("lean", 13),
     ]

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
+from sqoop.config.loading import load_study
 from sqoop.pipeline import preflight
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from sqoop.study.settings import Execution
 from sqoop.training.step_selection import build_stepper
-from support import PLAIN_PATH, outcome, segments, sqoop, tiny_run, train, work, write_study
+from support import PLAIN_PATH, outcome, sqoop, stretches, tiny_run, train, work, write_study
 
 CPU = torch.device("cpu")
 RECIPE = {"optimizer": "adamw", "weight_decay": 0.1, "schedule": "cosine", "warmup_steps": 4}
@@ -55,13 +55,13 @@ def test_the_recipe_resumes_bit_for_bit_on_the_lean_step(run, sparse_dataset, he
     assert not train(run, sparse_dataset, here / "broken", steps=8)
     train(run, sparse_dataset, here / "broken")
     assert outcome("broken") == outcome("whole")
-    assert [segment["path"] for segment in segments("broken")] == ["lean", "lean"]
+    assert [segment["path"] for segment in stretches("broken")] == ["lean", "lean"]
 
 
 def test_tensorboard_reads_back_the_records_curves(here):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     work(write_study(execution={"tensorboard": True}))
-    folder = Layout().run(tiny_run())
+    folder = Store().run(tiny_run())
     board, curves = events.EventAccumulator(str(folder.tensorboard)).Reload(), outcome(folder.path)
     for name in ("train_loss", "val_error_pct", "val_seen_error_pct"):
         assert [event.step for event in board.Scalars(name)] == [10, 20]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.config.loading import load_study
+from sqoop.store.folders import Store
 from support import SNAKEMAKE, outcome, wait_for, work, write_study
 
 
@@ -25,7 +25,7 @@ class GatedStudy:
             cells=[{"model": "own"}], models={"gated": model}, training=training, **sections
         )
         self.run = next(iter(load_study(self.file).runs.values()))
-        self.folder = Layout().run(self.run)
+        self.folder = Store().run(self.run)
         study, kept = str(Path(self.file).resolve()), undisturbed / self.run.cell.name
         if not kept.exists():
             kept.mkdir()

@@ -8,20 +8,20 @@ from types import SimpleNamespace
 
 import pytest
 
+from sqoop.config.loading import load_study
 from sqoop.cost import estimates
 from sqoop.host import usable_cores
 from sqoop.pipeline.plan import Plan
 from sqoop.pipeline.resources import JobResources
 from sqoop.pipeline.wildcards import of_cell
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from support import outcome, segments, snakemake, sqoop, wait_for, write_study
+from sqoop.store.folders import Store
+from support import outcome, snakemake, sqoop, stretches, wait_for, write_study
 
 STUDY = ["--config", "study=tiny.yaml"]
 
 
 def threads(folder):
-    (segment,) = segments(folder)
+    (segment,) = stretches(folder)
     return segment["threads"]
 
 
@@ -29,7 +29,7 @@ def test_runs_share_the_cores_and_a_rerun_of_one_takes_them_all(here, monkeypatc
     run = next(iter(load_study(write_study(seeds=2, data={"image_size": 64})).runs.values()))
     snakemake("all-runs", "--cores", 5, *STUDY)
     folders = sorted(here.glob("results/runs/*/seed*"))
-    assert list(map(threads, folders)) == [2, 2] and segments(folders[0])[0]["path"] == "lean"
+    assert list(map(threads, folders)) == [2, 2] and stretches(folders[0])[0]["path"] == "lean"
     first = outcome(folders[0])
     assert sqoop("rerun", "main", "--seeds", 0, "--study", "tiny.yaml", "--", "--cores", 3) == 0
     assert threads(folders[0]) == 3 and outcome(folders[0]) == first
@@ -63,7 +63,7 @@ def test_a_sites_binding_of_openmp_threads_takes_no_core_away(variable, imports)
 def test_long_training_on_a_cpu_first_says_how_long(background):
     run = next(r for r in load_study().runs.values() if r.cell.model.name == "tree-residual")
     process = background(
-        Layout().run(run).record, "--cores", 2, "--config", "execution={allow_cpu: true}"
+        Store().run(run).record, "--cores", 2, "--config", "execution={allow_cpu: true}"
     )
     out = Path("snakemake.out")
     wait_for(lambda: "Execute " in out.read_text() or process.poll() is not None)

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import sqoop as package
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import read_archive
-from sqoop.study.loading import load_study
 from support import ROOT, outcome, planned, read_csv, snakemake, sqoop, train, work, write_study
 
 STUDY = "--study", "tiny.yaml"

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.pipeline.attempts import attempt
-from sqoop.pipeline.stages import generate
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.loading import load_study
-from sqoop.study.locks import holding
-from support import outcome, read_csv, segments, snakemake, sqoop, wait_for, write_study
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.locks import holding
+from sqoop.training.stages import generate
+from support import outcome, read_csv, snakemake, sqoop, stretches, wait_for, write_study
 
 EAGER = {"execution": {"checkpoint_seconds": 0.3}}
 
@@ -40,7 +40,7 @@ def test_kill_9_of_a_job(gated, capsys):
     second = study.start("--cores", 1)
     study.release()
     study.finish(second)
-    assert len(segments(study.folder.path)) == 2
+    assert len(stretches(study.folder.path)) == 2
 
 
 def test_kill_9_of_snakemake_and_a_restart_beside_the_orphan(gated):
@@ -55,7 +55,7 @@ def test_kill_9_of_snakemake_and_a_restart_beside_the_orphan(gated):
     assert study.held() == orphan
     study.release()
     study.finish(second)
-    assert [segment["steps"] for segment in segments(study.folder.path)] == [400]
+    assert [segment["steps"] for segment in stretches(study.folder.path)] == [400]
     assert "already trained" in study.folder.train_log.read_text()
 
 
@@ -100,7 +100,7 @@ def test_a_full_disk(gated, small_disk):
     second = study.start("--cores", 1)
     study.release()
     study.finish(second)
-    assert len(segments(study.folder.path)) == 2
+    assert len(stretches(study.folder.path)) == 2
 
 
 def test_a_run_that_keeps_failing_stops_no_other(gated, capsys):
@@ -155,7 +155,7 @@ def test_cores_with_jobs_keeps_one_job_a_gpu(background, intercept, monkeypatch)
     Path("slurm").mkdir()
     Path("slurm/site.yaml").write_text("jobs: 1")  # which is for Slurm alone
     study = write_study(seeds=3)
-    generate(*load_study(study).datasets.values(), Layout())
+    generate(*load_study(study).datasets.values(), Store())
     background("--cores", 3, "--jobs", 3, "--config", f"study={study}")
     waves = re.compile(r"Execute (\d) jobs")  # the first writes the cell's settings
     assert wait_for(lambda: waves.findall(Path("snakemake.out").read_text())[1:])[0] == "2"

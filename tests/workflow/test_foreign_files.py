@@ -12,9 +12,9 @@ import pytest
 import safetensors
 import safetensors.numpy
 
+from sqoop.config.loading import load_study
 from sqoop.data.dataset import Dataset
 from sqoop.exchange.archive import read_archive, write_archive
-from sqoop.study.loading import load_study
 from support import ROOT, planned, read_csv, snakemake, sqoop, work, write_study
 
 STUDY = "--study", "tiny.yaml"

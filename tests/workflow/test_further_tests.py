@@ -8,14 +8,14 @@ import pytest
 import torch
 
 import sqoop as package
+from sqoop.config.loading import load_study
 from sqoop.data.dataset import Dataset
 from sqoop.data.drawing import Examples
 from sqoop.data.further_scenes import further_test
 from sqoop.errors import SqoopError
 from sqoop.pipeline.preflight import checked_study
+from sqoop.store.folders import Store
 from sqoop.study.extras import without_extras
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
 from support import OBJECTS, outcome, planned, read_csv, snakemake, sqoop, work, write_study
 
 PAIR = {"objects": 2, "placement": "neighbours"}
@@ -42,7 +42,7 @@ def error_by_hand(run, scenes):
 def test_adding_one_scores_the_stored_weights_and_trains_nothing(here):
     work(with_tests({}, seeds=2))
     study = load_study("tiny.yaml")
-    kept, lost = (Layout().run(run) for run in study.runs.values())
+    kept, lost = (Store().run(run) for run in study.runs.values())
     before, record = outcome(kept.path), json.loads(kept.record.read_text())
     lost.weights.unlink()
     assert sqoop("generate", "--study", "smoke", "--seed", 7, "--out", "other.safetensors") == 0

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 import sqoop as package
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import MANIFEST, checksums, read_archive, write_archive
 from sqoop.exchange.unpacking import unpack
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.storage import from_json, to_json
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from sqoop.study.trust import MARKER
+from sqoop.store.folders import Store
+from sqoop.store.trust import MARKER
 from support import OBJECTS, outcome, read_csv, snakemake, sqoop, work, write_study
 
 # Importing it leaves a file in the working folder.
@@ -69,7 +69,7 @@ def sender(tmp_path_factory):
     with chdir(folder):
         assert sqoop("generate", "--study", "smoke", "--out", "other.safetensors") == 0
         work("mine.yaml", "--set", "seeds=3")  # the third seed is in none of the packed tables
-        refresh_summary(load_study("mine.yaml", {"seeds": 2}), Layout())
+        refresh_summary(load_study("mine.yaml", {"seeds": 2}), Store())
         for name in ("whole", "weights"):
             words = "--study", "mine.yaml", *TYPED, f"--{name}", "--name", "ada"
             assert sqoop("pack", *words, "--out", f"{name}.tar") == 0
@@ -161,7 +161,7 @@ def test_code_is_marked_even_if_the_study_names_no_class(here):
     contents = read_archive(Path("plain.tar")) | {"study/tiny/data1/net.py": b""}
     manifest = from_json("handover", contents.pop(MANIFEST), "") | {"members": checksums(contents)}
     write_archive(Path("code.tar"), contents | {MANIFEST: to_json("handover", manifest).encode()})
-    unpack(Path("code.tar"), Layout())
+    unpack(Path("code.tar"), Store())
     assert Path("studies/tiny", MARKER).exists()
 
 

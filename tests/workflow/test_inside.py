@@ -10,14 +10,14 @@ import torch
 import sqoop as package
 from sqoop.analysis.integrity import parse_view
 from sqoop.analysis.views import inside_published
+from sqoop.config.loading import load_study
 from sqoop.data.dataset import paste
 from sqoop.data.further_scenes import seen_and_held_out
 from sqoop.errors import SqoopError
 from sqoop.exhibits.inside_text import observations
 from sqoop.exhibits.summary import refresh_summary
+from sqoop.store.folders import Store
 from sqoop.study.extras import USUAL_VIEW
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
 from sqoop.training.module_responses import Inspector
 from sqoop.training.step import first_model
 from support import OBJECTS, results_of, sqoop, tiny_run, work, write_study
@@ -82,7 +82,7 @@ def test_the_output_and_the_command_draw_the_chosen_questions(here, capsys):
     cells = [{"model": ["mine", "tree-residual"]}]
     file = write_study(models={"mine": {"like": "mac"}}, outputs={"main": main | {"cells": cells}})
     work(file)
-    folder = refresh_summary(load_study(file), Layout())
+    folder = refresh_summary(load_study(file), Store())
     drawn = folder.figure("main", "svg").read_text()
     assert drawn.count("A left of B? No") == drawn.count("C below D?") == 2
     assert "mine, rhs 1, seed 0" in drawn and "Cell 2" in drawn and "Module 3" in drawn

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from sqoop import __version__
-from support import ROOT, read_csv, segments
+from support import ROOT, read_csv, stretches
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -75,7 +75,7 @@ def test_an_install_runs_in_an_empty_folder(source, here):
     assert next(kernels) == next(kernels) != set()
     assert list(here.glob("cache/sqoop/kernels/*.so")), "the run did not build its kernels"
     (trained,) = folder.glob("results/runs/*/seed0")
-    assert [segment["path"] for segment in segments(trained)] == ["lean"]
+    assert [segment["path"] for segment in stretches(trained)] == ["lean"]
 
 
 def pinned(requirements, folder):

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import sqoop as package
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.fast import ANYWHERE, accelerate
@@ -16,9 +17,8 @@ from sqoop.fast.nmn import BatchedNmn
 from sqoop.models import instantiate
 from sqoop.models.layers import uniform_norm_scales
 from sqoop.pipeline.preflight import checked_study
+from sqoop.store.folders import Store
 from sqoop.study.catalogue import MODELS, PAPERS_MODELS
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
 from support import ROOT, outcome, read_csv, tiny_run, work, write_study
 
 CODE = """
@@ -150,7 +150,7 @@ def test_a_penalty_is_an_axis_and_its_scalars_are_measures():
         assert "kappa" in run.record.measures
     assert sizes[0] < sizes[100] < 0
 
-    folder = refresh_summary(study, Layout())
+    folder = refresh_summary(study, Store())
     table = read_csv(folder.table("sweep", "csv"))
     assert {(line["metric"], line["n"]) for line in table} == {(m, "2") for m in metrics}
     curves = [line for line in read_csv(folder.curves) if line["model"] == "shrunk"]

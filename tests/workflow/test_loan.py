@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from sqoop.config.loading import load_study
 from sqoop.exchange.archive import read_archive
-from sqoop.study.loading import load_study
 from support import ROOT, SPARSE, sqoop, write_study
 
 # What the GPU machines lack. The installed sqoop is hidden too, so only the checkout can serve.

@@ -12,15 +12,15 @@ import torch
 from safetensors.torch import save_file
 
 import sqoop as package
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.models.trial import check_model
-from sqoop.study.code_digest import code_of
-from sqoop.study.digest_of_0_3_0 import digest_of_0_3_0
-from sqoop.study.file_watch import files_read
-from sqoop.study.loading import load_study
+from sqoop.store.code_digest import code_of
+from sqoop.store.file_watch import files_read
+from sqoop.store.older.digest_of_0_3_0 import digest_of_0_3_0
+from sqoop.store.trust import MARKER, trust
 from sqoop.study.runs import ModelSettings
-from sqoop.study.trust import MARKER, trust
-from support import outcome, segments, sqoop, train, work, write_study
+from support import outcome, sqoop, stretches, train, work, write_study
 
 STUDY = "--study", "tiny.yaml"
 NET = """import functools, importlib, json, os, sys, tempfile
@@ -144,7 +144,7 @@ def test_a_checkpoint_resumes_only_with_the_same_files(here, tiny_dataset):
         assert train(run, tiny_dataset, here / name, steps=2) is None
         write({"a.json": value})
         train(run, tiny_dataset, here / name)
-    assert len(segments("same")) == 2 and len(segments("changed")) == 1
+    assert len(stretches("same")) == 2 and len(stretches("changed")) == 1
 
 
 def test_a_file_that_only_scoring_reads_counts(here):
@@ -152,7 +152,7 @@ def test_a_file_that_only_scoring_reads_counts(here):
     write_net("(number('a.json') if list(Path().rglob('weights.*')) else 1)")
     work(own_study())
     (folder,) = shown().folder
-    assert segments(folder)[0]["files"] == {}
+    assert stretches(folder)[0]["files"] == {}
     write({"a.json": 50})
     assert shown().empty
     with pytest.raises(SqoopError, match="other code or files"):

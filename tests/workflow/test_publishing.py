@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from sqoop.commands import work as work_module
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import PROTOCOLS
 from sqoop.exchange.archive import read_archive, write_archive
 from sqoop.storage import read_json
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import PROTOCOLS
-from support import ROOT, outcome, planned, read_csv, segments, snakemake, sqoop, work, write_study
+from sqoop.store.folders import Store
+from support import ROOT, outcome, planned, read_csv, snakemake, sqoop, stretches, work, write_study
 
 
 def test_work_stops_at_its_deadline_and_goes_on_next_time(gated, capsys):
@@ -22,7 +22,7 @@ def test_work_stops_at_its_deadline_and_goes_on_next_time(gated, capsys):
     assert study.folder.checkpoint.exists()
     study.release()
     work(study.file)
-    assert outcome(study.folder.path) == study.expected and len(segments(study.folder.path)) == 2
+    assert outcome(study.folder.path) == study.expected and len(stretches(study.folder.path)) == 2
     assert f"runs/{study.run.name}.json" in read_archive(Path("records.tar"))
 
 
@@ -168,9 +168,9 @@ def test_work_refuses_a_wrong_archive_before_it_trains(here, capsys, out, messag
 
 def test_near_its_deadline_work_starts_only_as_many_runs_as_can_finish(here):
     study = load_study(write_study(seeds=3))
-    work_module.work(study, Layout(), 1000, here / "a.tar", 3, run_seconds=lambda cell: 400)
+    work_module.work(study, Store(), 1000, here / "a.tar", 3, run_seconds=lambda cell: 400)
     folders = sorted(Path("results/runs").glob("*/seed*"))
-    assert [segments(folder)[0]["together"] for folder in folders] == [2, 2, 1]
+    assert [stretches(folder)[0]["together"] for folder in folders] == [2, 2, 1]
 
 
 @pytest.mark.parametrize("size", [0, 700, 1024])
@@ -181,14 +181,14 @@ def test_a_cut_archive_is_refused(here, capsys, size):
 
 
 def test_the_committed_records_belong_to_the_shipped_studies():
-    layout, studies = (
-        Layout(ROOT / "results"),
+    store, studies = (
+        Store(ROOT / "results"),
         list(map(load_study, [*PROTOCOLS, "mini", "beyond", "priors"])),
     )
     known = {
-        layout.published_dataset(d): "dataset-record" for s in studies for d in s.datasets.values()
+        store.published_dataset(d): "dataset-record" for s in studies for d in s.datasets.values()
     }
-    known |= {layout.published_run(run): "run-record" for s in studies for run in s.runs.values()}
+    known |= {store.published_run(run): "run-record" for s in studies for run in s.runs.values()}
     known |= dict.fromkeys(ROOT.glob("results/published/speed/*.json"), "speed")
     files = list((ROOT / "results/published").rglob("*.json"))
     assert len(files) >= 6 and all(read_json(path, known[path]) for path in files)

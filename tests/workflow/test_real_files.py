@@ -10,17 +10,17 @@ from pathlib import Path
 import pytest
 
 from sqoop import load_run
-from sqoop.study.earlier import set_aside
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.config.loading import load_study
+from sqoop.store.earlier import set_aside
+from sqoop.store.folders import Store
 from support import (
     ROOT,
     outcome,
     planned,
     read_csv,
-    segments,
     snakemake,
     sqoop,
+    stretches,
     wait_for,
     work,
     write_study,
@@ -42,7 +42,7 @@ def finished(tmp_path_factory):
 def run(finished, here):
     """The folder of the one run of a finished study."""
     shutil.copytree(finished, here, dirs_exist_ok=True)
-    return Layout().run(*load_study("tiny.yaml").runs.values())
+    return Store().run(*load_study("tiny.yaml").runs.values())
 
 
 def trains_nothing(*words):
@@ -98,7 +98,7 @@ def test_deleting_all_output_gives_a_clean_start(here, capsys):
 
     (run,) = load_study(write_study()).runs.values()
     snakemake(*RUN)  # Unlike `sqoop work`, its jobs leave logs.
-    Layout().run(run).record.unlink()
+    Store().run(run).record.unlink()
     assert states() == ["runs", "left"]
     snakemake("--delete-all-output", *RUN)
     assert states() == ["runs", "left"]
@@ -153,7 +153,7 @@ def test_a_forced_run_that_is_killed_is_resumed_and_set_aside_only_once(gated):
     study.release()
     study.finish(second)
     (earlier,) = folder.earlier_runs()
-    assert outcome(earlier.path) == study.expected and len(segments(folder.path)) > 1
+    assert outcome(earlier.path) == study.expected and len(stretches(folder.path)) > 1
 
 
 @pytest.mark.parametrize("is_kept", [True, False])
@@ -163,7 +163,7 @@ def test_an_old_record_beside_new_weights_is_made_again_and_not_lost(run, is_kep
     set_aside(run)
     Path("records.tar").unlink()
     work()
-    training = segments(run.path)
+    training = stretches(run.path)
     if not is_kept:
         shutil.rmtree(run.earlier)
     run.record.write_bytes(old)
@@ -173,7 +173,7 @@ def test_an_old_record_beside_new_weights_is_made_again_and_not_lost(run, is_kep
         assert "rule train" not in snakemake(*RUN)
     else:
         assert sqoop("evaluate", run.path) == 0
-    assert segments(run.path) == training
+    assert stretches(run.path) == training
     assert [earlier.record.read_bytes() for earlier in run.earlier_runs()] == [old]
 
 

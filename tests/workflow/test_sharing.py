@@ -8,11 +8,11 @@ import pytest
 
 import sqoop as package
 from invented import invent_study
+from sqoop.config.loading import load_study
 from sqoop.data.dataset_record import dataset_record
 from sqoop.exchange.archive import read_archive, write_archive
 from sqoop.storage import write_json
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from support import planned, results_of, sqoop, write_study
 
 STUDY = "--study", "tiny.yaml"
@@ -26,9 +26,9 @@ def colleague(here, tiny_dataset):
         Path(name).mkdir()
         with contextlib.chdir(name):
             study = load_study(write_study(seeds=seeds))
-            record = Layout().dataset_record(tiny_dataset.settings)
+            record = Store().dataset_record(tiny_dataset.settings)
             write_json(record, "dataset-record", dataset_record(tiny_dataset))
-            invent_study(study, Layout(), lambda *_: {"test_error_pct": error}, light=True)
+            invent_study(study, Store(), lambda *_: {"test_error_pct": error}, light=True)
             assert sqoop("pack", *STUDY, "--out", here / f"{name}.tar", "--name", name) == 0
         return here / f"{name}.tar"
 
@@ -106,7 +106,7 @@ def test_merged_seeds_do_not_stand_in_for_the_studys_own(colleague, capsys):
 def test_a_run_whose_rerun_was_interrupted_is_packed(colleague, here):
     packed = read_archive(colleague("north", [0, 1], 10))
     with contextlib.chdir("north"):
-        folder = Layout().run(load_study("tiny.yaml").rows[0].runs[0])
+        folder = Store().run(load_study("tiny.yaml").rows[0].runs[0])
         folder.earlier.mkdir(parents=True)
         folder.path.rename(folder.earlier / "20260101T000000.000000Z")
         assert sqoop("pack", *STUDY, "--out", here / "again.tar", "--name", "north") == 0

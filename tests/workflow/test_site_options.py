@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.pipeline import jobs, preflight
 from sqoop.pipeline.engine import Engine
-from sqoop.study.job_files import CellJob
-from sqoop.study.loading import load_study
+from sqoop.store.job_files import CellJob
 from support import ROOT, planned, snakemake, write_study
 
 STUDY = ("--config", "study=tiny.yaml")

@@ -15,15 +15,15 @@ from pathlib import Path
 
 import pytest
 
+from sqoop.config.loading import load_study
 from sqoop.cost import estimates
 from sqoop.errors import SqoopError
 from sqoop.pipeline.site import Site
 from sqoop.pipeline.slurm.limits import max_minutes
-from sqoop.pipeline.stages import generate
+from sqoop.store.folders import Store
 from sqoop.study.catalogue import MODELS
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from support import ROOT, outcome, read_csv, segments, snakemake, sqoop, wait_for, write_study
+from sqoop.training.stages import generate
+from support import ROOT, outcome, read_csv, snakemake, sqoop, stretches, wait_for, write_study
 
 PROFILE = [
     "--profile",
@@ -119,7 +119,7 @@ def printed(text):
 def ready_to_train(site, **sections):
     """Snakemake's options for a tiny study whose dataset exists."""
     Path("slurm/site.yaml").write_text(site)
-    generate(*load_study(write_study(**sections)).datasets.values(), Layout())
+    generate(*load_study(write_study(**sections)).datasets.values(), Store())
     return [*PROFILE, "--config", "study=tiny.yaml"]
 
 
@@ -153,7 +153,7 @@ def test_models_run_through_slurm(cluster, models):
 
 def test_every_model_is_submitted_with_its_time_and_memory(cluster, background):
     Path("slurm/site.yaml").write_text(SITE % "stopped")
-    generate(*load_study("smoke").datasets.values(), Layout())
+    generate(*load_study("smoke").datasets.values(), Store())
     background(*SMOKE)
     wait_for(lambda: len(jobs("train")) == len(MODELS))
     assert {job["JobName"].split("_")[1] for job in jobs()} == set(MODELS)
@@ -215,7 +215,7 @@ def test_a_job_that_slurm_ends_resumes_where_it_was(
     assert process.wait(600) == 0
     assert sqoop("evaluate", study.folder.path) == 0
     assert outcome(study.folder.path) == study.expected
-    steps = [segment["steps"] for segment in segments(study.folder.path)]
+    steps = [segment["steps"] for segment in stretches(study.folder.path)]
     assert len(steps) == 2 and sum(steps) == 400
     kept = study.folder.train_log.with_name("train.all.log").read_text()
     assert kept.index("stopped and saved") < kept.index("resuming at step")

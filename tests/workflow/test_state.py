@@ -14,12 +14,12 @@ import pytest
 
 from sqoop import storage
 from sqoop.analysis.records import Records
+from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.pipeline.plan import Plan
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
+from sqoop.store.folders import Store
 from support import planned, read_csv, snakemake, sqoop, work, write_study
 
 STUDY = ("--config", "study=tiny.yaml")
@@ -28,7 +28,7 @@ PLOTTED = {"extra": {"kind": "error-by-split", "cells": [{"model": "tree-residua
 
 
 def summarise(file="tiny.yaml"):
-    return refresh_summary(load_study(file), Layout())
+    return refresh_summary(load_study(file), Store())
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +107,7 @@ def test_the_usual_command_mends_every_derived_file(results):
 def test_any_altered_file_makes_the_pages_stale(results):
     def is_stale():
         study = load_study("tiny.yaml")
-        return bool(StudyFolder(study, Layout()).stale_parts(Records(study, Layout())))
+        return bool(StudyFolder(study, Store()).stale_parts(Records(study, Store())))
 
     for path in (path for path in (results / "tiny").rglob("*") if path.is_file()):
         content = path.read_bytes()

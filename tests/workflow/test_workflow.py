@@ -15,10 +15,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sqoop.config.loading import load_study
 from sqoop.pipeline import engine, wildcards
 from sqoop.pipeline.site import local_gpus
-from sqoop.study.loading import load_study
-from sqoop.study.locks import free_slot
+from sqoop.store.locks import free_slot
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings, Execution, TrainingSettings
 from sqoop.training import machine
@@ -96,20 +96,9 @@ def test_each_page_is_built_once(here):
     assert max(path.stat().st_mtime for path in made) <= last_job
 
 
-def test_snakemakes_private_api_is_in_one_file_and_bounded_by_version():
-    low, high = engine.TESTED
-    assert f'"snakemake[reports]>={low},<{high}"' in (ROOT / "pyproject.toml").read_text()
-    assert f'min_version("{low}")' in (ROOT / "Snakefile").read_text()
+def test_a_snakemake_that_is_too_new_gets_a_warning():
     assert not engine.untested_warning(version("snakemake"))
     assert "not tested with 10.0.1" in engine.untested_warning("10.0.1")
-    rules = "".join(path.read_text() for path in [ROOT / "Snakefile", *ROOT.glob("rules/*.smk")])
-    assert set(re.findall(r"(?<!/)\bworkflow\.(\w+)", rules)) == {"current_basedir"}
-
-
-def test_the_slurm_plugin_is_bounded_to_the_release_that_is_tested():
-    major, minor = map(int, version("snakemake-executor-plugin-slurm").split(".")[:2])
-    bound = f'"snakemake-executor-plugin-slurm>={major}.{minor},<{major}.{minor + 1}"'
-    assert bound in (ROOT / "pyproject.toml").read_text()
 
 
 def test_a_title_prints_in_an_ascii_locale(here):

@@ -13,14 +13,14 @@ from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import OUTDATED_WARNING, Records
 from sqoop.analysis.results import Results, place
 from sqoop.analysis.run_table import curves_table
+from sqoop.config.loading import load_factory, load_study
+from sqoop.config.protocol import identity
 from sqoop.errors import SqoopError
 from sqoop.storage import read_json
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.outdated import makers_of_record, require_current
 from sqoop.study.fields import pick
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.loading import load_factory, load_study
 from sqoop.study.measures import SUFFIXES
-from sqoop.study.outdated import makers_of_record, require_current
-from sqoop.study.protocol import identity
 from sqoop.study.runs import Cell
 
 if TYPE_CHECKING:
@@ -48,12 +48,12 @@ def load_results(
     """
     runs, named = _runs(study, overrides, results, everything)
     runs = runs.drop(columns="record").assign(**named)
-    layout = Layout(Path(results))
+    store = Store(Path(results))
 
     def folder(name: str, origin: str) -> str | None:
         if origin != "published":
-            return str(layout.root / "runs" / name)
-        published = layout.published_weights(name)
+            return str(store.root / "runs" / name)
+        published = store.published_weights(name)
         return str(published.path) if published.weights.exists() else None
 
     return runs.assign(folder=list(map(folder, runs.run, runs.origin)))
@@ -75,8 +75,8 @@ def _runs(
     study: PathLike, overrides: Mapping[str, Any] | None, results: PathLike, everything: bool
 ) -> tuple[DataFrame, dict[str, str]]:
     """The runs, and the columns that name their study."""
-    layout = Layout(Path(results))
-    found = Results(Records(load_study(os.fspath(study), overrides, layout), layout))
+    store = Store(Path(results))
+    found = Results(Records(load_study(os.fspath(study), overrides, store), store))
     for notice in found.records.outdated:
         log.warning("%s %s", OUTDATED_WARNING, notice)
     placed, whole = found.placed, map(place, found.study.cell_rows.values())
@@ -113,7 +113,7 @@ def load_run(
     import torch
 
     from sqoop.data.dataset_sources import open_dataset
-    from sqoop.training.run_context import known_model, layout_of, own_dataset
+    from sqoop.training.run_context import known_model, own_dataset, store_of
     from sqoop.training.stored_run import StoredRun
 
     if not isinstance(path, str | os.PathLike):
@@ -127,16 +127,16 @@ def load_run(
             f"{folder.weights} does not exist. Name the folder of a run that finished here, such "
             "as results/runs/CELL/seed0, or one in results/published/weights."
         )
-    layout = layout_of(folder.weights)
+    store = store_of(folder.weights)
     factory = None if study is None else load_factory(os.fspath(study), {})[0]
     model = known_model(folder.weights, factory)
-    dataset = open_dataset(Path(data)) if data else own_dataset(folder.weights, layout)
+    dataset = open_dataset(Path(data)) if data else own_dataset(folder.weights, store)
     stored = StoredRun(folder.weights, dataset, torch.device("cpu"), model)
     if selection not in stored.history.selections:
         raise SqoopError(f"Only the weights best on val are published. Drop weights={weights!r}.")
     file = folder.record
     if stored.history.status == "published":  # the folder is RESULTS/published/weights/CELL/seed0
-        file = Layout(layout.root.parent).published_run(stored.run)
+        file = Store(store.root.parent).published_run(stored.run)
         content = read_json(file, "run-record")
     else:
         content = read_json(file, "run-record") if folder.has_record else stored.record()

@@ -15,10 +15,10 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
+from sqoop.config.loading import load_study
 from sqoop.data.drawing import ink, pack
 from sqoop.data.generator import generate
 from sqoop.fast.gpu import calls
-from sqoop.study.loading import load_study
 from sqoop.training.modes import Mode, Stepper
 from sqoop.training.step import first_model
 

@@ -12,11 +12,11 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from triton.runtime.jit import KernelInterface
 
+from sqoop.config.loading import load_study
 from sqoop.fast import accelerate, gpu, gpu_swaps
 from sqoop.fast.usage import watching
 from sqoop.models import instantiate
 from sqoop.study.catalogue import PAPERS_MODELS
-from sqoop.study.loading import load_study
 from support import ROOT
 
 # The most shared memory that one program may use, in KB, from NVIDIA's CUDA programming guide.

@@ -17,10 +17,10 @@ from sqoop.analysis.results import (
     seen_errors,
 )
 from sqoop.analysis.verdicts import interval, margin, verdict
+from sqoop.config.protocol import is_in_the_paper
 from sqoop.study.axes import column
 from sqoop.study.grid import Output
 from sqoop.study.measures import ERROR
-from sqoop.study.protocol import is_in_the_paper
 
 CELL_COLUMNS = (
     *KEYS,

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from sqoop.analysis import evidence
 from sqoop.analysis.evidence import Cells, Part, Range, Runs
 from sqoop.analysis.results import SUCCESS, Results
+from sqoop.config.protocol import MINIATURE, VARIANTS
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS
-from sqoop.study.protocol import MINIATURE, VARIANTS
 
 SPLITS = (1, 2, 4, 8, 18, 35)
 MODULES = ("residual", "find")

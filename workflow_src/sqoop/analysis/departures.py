@@ -5,9 +5,9 @@ from dataclasses import replace
 from pandas import DataFrame, Series
 
 from sqoop.analysis.results import Results
+from sqoop.config.protocol import PROTOCOLS
 from sqoop.study.axes import STANDING, spell_value
 from sqoop.study.catalogue import PAPERS_MODELS
-from sqoop.study.protocol import PROTOCOLS
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings
 

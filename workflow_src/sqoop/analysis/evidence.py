@@ -14,9 +14,9 @@ from pandas import DataFrame
 from sqoop.analysis import inference
 from sqoop.analysis.inference import Estimate, Sample
 from sqoop.analysis.results import Results, has_fitted, mostly_unfitted, origins
+from sqoop.config.protocol import is_in_the_paper
 from sqoop.study.grid import Margins, Output, Row
 from sqoop.study.measures import ERROR, limits, needs_a_fit
-from sqoop.study.protocol import is_in_the_paper
 
 LEVEL = 0.90  # of the interval that decides a test, which is 5% one-sided for each side
 SIGNIFICANCE = 0.05

@@ -11,7 +11,7 @@ from sqoop.data.dataset import Dataset, Scenes
 from sqoop.data.generator import generate, generate_part
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
-from sqoop.study.layout import Layout
+from sqoop.store.folders import Store
 from sqoop.study.settings import DataSettings
 
 
@@ -34,10 +34,10 @@ class Mistakes:
         return order[self.runs_wrong[order] > 0]
 
 
-def scenes_tested(settings: DataSettings, record: DatasetRecord, layout: Layout) -> Scenes | None:
+def scenes_tested(settings: DataSettings, record: DatasetRecord, store: Store) -> Scenes | None:
     """The test part behind a dataset's record, or None if nothing here matches its checksum."""
     with suppress(SqoopError):
-        stored = Dataset.load(layout.dataset(settings))
+        stored = Dataset.load(store.dataset(settings))
         if stored.checksum == record.checksum:
             return stored.part("test")
     if settings.source_digest:

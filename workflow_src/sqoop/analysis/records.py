@@ -9,9 +9,9 @@ from sqoop.analysis.integrity import DatasetRecord, RunRecord, read_dataset_reco
 from sqoop.data.held_out import require_source_held_out
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.storage import file_digest
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.outdated import how_to_keep, other_code, stored_makers
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.outdated import how_to_keep, other_code, stored_makers
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
 from sqoop.study.settings import DataSettings
 
@@ -31,22 +31,22 @@ def origin_of(record: Path) -> str:
 class Records:
     """Which records exist is settled on creation; each is read and checked when first asked for."""
 
-    def __init__(self, study: Study, layout: Layout, published: bool = True) -> None:
-        self.study, self.layout = study, layout
-        here = (run for cell in study.cells.values() for run in layout.runs(cell))
+    def __init__(self, study: Study, store: Store, published: bool = True) -> None:
+        self.study, self.store = study, store
+        here = (run for cell in study.cells.values() for run in store.runs(cell))
         others = [run for run in here if run.name not in study.runs]
         self.replications = [run for run in others if run.seed >= FIRST_REPLICATION_SEED]
         # Merged seeds join their cell, even if the study does not name them.
         early = (run for run in others if run.seed < FIRST_REPLICATION_SEED)
-        records = ((run, layout.run(run).shown_record()) for run in early)
+        records = ((run, store.run(run).shown_record()) for run in early)
         self.joined = [run for run, record in records if record and origin_of(record) != LOCAL]
         own = [*study.runs.values(), *self.joined, *self.replications]
-        shipped = [run for run in study.runs.values() if published and layout.is_published(run)]
-        found = {(LOCAL, run.name): layout.run(run).shown_record() for run in own}
-        found |= {(PUBLISHED, run.name): layout.published_run(run) for run in shipped}
+        shipped = [run for run in study.runs.values() if published and store.is_published(run)]
+        found = {(LOCAL, run.name): store.run(run).shown_record() for run in own}
+        found |= {(PUBLISHED, run.name): store.published_run(run) for run in shipped}
         for name, data in study.datasets.items():
-            found[LOCAL, name] = layout.dataset_record(data)
-            found[PUBLISHED, name] = layout.published_dataset(data)
+            found[LOCAL, name] = store.dataset_record(data)
+            found[PUBLISHED, name] = store.published_dataset(data)
         self._paths = {key: path for key, path in found.items() if path and path.exists()}
         self._dataset, self._run = cache(read_dataset_record), cache(self._read_run)
 
@@ -106,10 +106,10 @@ class Records:
         return list(filter(None, map(self._outdated_notice, runs.values())))
 
     def _outdated_notice(self, runs: list[Run]) -> str:
-        model, layout = runs[0].cell.model, self.layout
+        model, store = runs[0].cell.model, self.store
         places: dict[str, list[Path | None]] = {
-            "here": [layout.run(run).latest_work for run in runs],
-            "published": [layout.published_run(run) for run in runs],
+            "here": [store.run(run).latest_work for run in runs],
+            "published": [store.published_run(run) for run in runs],
         }
         counts, digests = [], set[str]()
         for where, paths in places.items():
@@ -124,4 +124,4 @@ class Records:
     @cached_property
     def copies(self) -> list[Path]:
         """Records under names that no run has, as a file manager or a sync tool leaves them."""
-        return [p for cell in self.study.cells.values() for p in self.layout.stray_records(cell)]
+        return [p for cell in self.study.cells.values() for p in self.store.stray_records(cell)]

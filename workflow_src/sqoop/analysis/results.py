@@ -7,9 +7,9 @@ from pandas import DataFrame, Series
 
 from sqoop.analysis.records import PUBLISHED, Records
 from sqoop.analysis.run_table import runs_table
+from sqoop.config.protocol import deviations, is_the_papers
 from sqoop.study.grid import Row
 from sqoop.study.measures import ERROR, weights_suffix
-from sqoop.study.protocol import deviations, is_the_papers
 from sqoop.study.runs import Run
 
 MISFIT = "\N{DAGGER}"

@@ -8,12 +8,12 @@ from pandas import DataFrame, concat
 from sqoop.analysis.further_errors import further_errors
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import LOCAL, PUBLISHED, Records
+from sqoop.config.further_tests import measures_in_use
 from sqoop.storage import Json
+from sqoop.store.outdated import other_code, stored_makers
 from sqoop.study.axes import STANDING, spell_value
-from sqoop.study.further_tests import measures_in_use
 from sqoop.study.grid import Study
 from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET, STORED
-from sqoop.study.outdated import other_code, stored_makers
 from sqoop.study.runs import FIRST_REPLICATION_SEED, ModelSettings
 
 _COLUMNS = (

@@ -8,16 +8,16 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sqoop.config.loading import StudySource, load_factory, load_study
+from sqoop.config.protocol import PROTOCOLS
+from sqoop.config.study_files import merge, parse_assignments
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.trust import trust, untrusted_marker
 from sqoop.study.fields import Field, fields_of, pick
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.loading import StudySource, load_factory, load_study
-from sqoop.study.protocol import PROTOCOLS
 from sqoop.study.selectors import rerun_command
 from sqoop.study.settings import DataSettings
-from sqoop.study.study_files import merge, parse_assignments
-from sqoop.study.trust import trust, untrusted_marker
 
 if TYPE_CHECKING:
     from sqoop.commands.launch import Launch
@@ -131,7 +131,7 @@ def rerun(args: Namespace) -> int:
 def status(args: Namespace) -> None:
     from sqoop.commands.status import status_text
 
-    print(status_text(load_study(args.study, _overrides(args)), Layout()))
+    print(status_text(load_study(args.study, _overrides(args)), Store()))
 
 
 def check(args: Namespace) -> int:
@@ -139,7 +139,7 @@ def check(args: Namespace) -> int:
     from sqoop.commands.check import check
 
     study = load_study(args.study, _overrides(args))
-    text, status = check(Records(study, Layout()), args.outputs, args.published)
+    text, status = check(Records(study, Store()), args.outputs, args.published)
     print(text)
     return status
 
@@ -153,7 +153,7 @@ def compare(args: Namespace) -> None:
     study = load_study(args.study, _overrides(args))
     names = dict.fromkeys(cell.model.name for cell in study.cells.values())
     pair = pick(args.model, names, "MODEL"), pick(args.other, names, "OTHER")
-    records = Records(study, Layout())
+    records = Records(study, Store())
     for notice in records.outdated:
         print(OUTDATED_WARNING, notice, file=sys.stderr)
     found = models_compared(Results(records), [pair])
@@ -177,19 +177,19 @@ def work(args: Namespace) -> None:
     study = checked_study(args.study, _overrides(args))
     if seconds is not None:
         seconds -= time.monotonic() - started
-    work(study, Layout(), seconds, args.out, together)
+    work(study, Store(), seconds, args.out, together)
 
 
 def publish(args: Namespace) -> None:
     from sqoop.exchange.publishing import publish
 
     names = [*PROTOCOLS, "mini", "beyond", "priors"] if args.study is None else [args.study]
-    added = publish(args.archive, [load_study(name) for name in names], Layout())
+    added = publish(args.archive, [load_study(name) for name in names], Store())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
     for folder in args.weights:
         from sqoop.exchange.weights import publish_weights
 
-        print(f"Published {publish_weights(RunFolder(folder), Layout())}")
+        print(f"Published {publish_weights(RunFolder(folder), Store())}")
 
 
 def pack(args: Namespace) -> None:
@@ -200,9 +200,9 @@ def pack(args: Namespace) -> None:
     study = load_study(args.study, _overrides(args))
     if args.whole or args.weights:
         source = StudySource.of(args.study, _overrides(args))
-        packed = handover.pack_whole(study, source, Layout(), args.out, name, args.weights)
+        packed = handover.pack_whole(study, source, Store(), args.out, name, args.weights)
     else:
-        packed = f"{sharing.pack(study, Layout(), args.out, name)} run(s)"
+        packed = f"{sharing.pack(study, Store(), args.out, name)} run(s)"
     print(f"Wrote {args.out}: {packed}, with yours under the name {name}.")
 
 
@@ -210,9 +210,9 @@ def unpack(args: Namespace) -> None:
     from sqoop.exchange import unpacking
     from sqoop.exhibits.summary import refresh_summary
 
-    study = unpacking.unpack(args.archive, Layout())
+    study = unpacking.unpack(args.archive, Store())
     print(f"Study: {unpacking.STUDIES / study.name}.yaml")
-    print(f"Summary: {refresh_summary(study, Layout()).page}")
+    print(f"Summary: {refresh_summary(study, Store()).page}")
     output = next(output for output in study.outputs.values() if output.rows)
     command = rerun_command(study, output, output.rows[0])
     if any(untrusted_marker(cell.model.folder) for cell in study.cells.values()):
@@ -225,10 +225,10 @@ def merge_(args: Namespace) -> None:
     from sqoop.exchange import sharing
 
     name = None if args.name is None else sharing.read_origin(args.name, "--name")
-    sharing.merge(load_study(args.study, _overrides(args)), Layout(), args.archive, name)
+    sharing.merge(load_study(args.study, _overrides(args)), Store(), args.archive, name)
 
 
 def schema(args: Namespace) -> None:
-    from sqoop.study.schema import schema_text
+    from sqoop.config.schema import schema_text
 
     print(schema_text(), end="")

@@ -9,25 +9,25 @@ from typing import NamedTuple
 
 from pandas import DataFrame
 
+from sqoop.config.cell_factory import CellFactory
+from sqoop.config.model_section import read_value
+from sqoop.config.study_files import merge, user_path
+from sqoop.config.training_section import read_training, resolve_training
 from sqoop.data.dataset_sources import open_dataset
 from sqoop.data.generator import training_pairs
 from sqoop.data.held_out import asked_by, require_held_out
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import to_text
-from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import check_extras, guard_cpu
 from sqoop.storage import Json, read_json, write_json
-from sqoop.study.cell_factory import CellFactory
-from sqoop.study.earlier import make_current
+from sqoop.store.earlier import make_current
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.locks import holding
+from sqoop.store.outdated import require_current, stored_makers
 from sqoop.study.fields import fields_of, mapping, read_section, refuse
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.locks import holding
-from sqoop.study.model_section import read_value
-from sqoop.study.outdated import require_current, stored_makers
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
-from sqoop.study.study_files import merge, user_path
-from sqoop.study.training_section import read_training, resolve_training
+from sqoop.training import stages
 from sqoop.training.checkpoint import load_checkpoint
 from sqoop.training.loop import check_same_run
 from sqoop.training.machine import prepare_device
@@ -87,7 +87,7 @@ def evaluate(
     if path.is_dir():
         unfinished = folder.checkpoint.exists() and not folder.weights.exists()
         path = folder.checkpoint if unfinished else folder.weights
-    dataset = open_dataset(data) if data else own_dataset(path, Layout())
+    dataset = open_dataset(data) if data else own_dataset(path, Store())
     _check_data(typed, dataset.settings, data or "the run's own dataset")
     model, lean = known_model(path, factory), execution.path != "plain"
     stored = StoredRun(path, dataset, prepare_device(execution), model, lean)
@@ -140,7 +140,7 @@ def _training_pairs(stored: StoredRun, trained_on: Path | None) -> list[str]:
     dataset = open_dataset(trained_on) if trained_on else stored.dataset
     if dataset.checksum == history.dataset["checksum"]:
         return dataset.training_pairs()
-    if (record := Layout().dataset_record(settings)).exists():
+    if (record := Store().dataset_record(settings)).exists():
         return read_json(record, "dataset-record")["training_pairs"]
     raise SqoopError(
         f"{stored.path} does not say which pairs it was trained on, so seen and held-out ones "

@@ -11,12 +11,12 @@ from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, OUTDATED_WARNING, PUBLISHED, Records
 from sqoop.analysis.results import MISFIT_NOTE, Results, origins
+from sqoop.config.protocol import notice
 from sqoop.exhibits.formats import table, to_text
 from sqoop.exhibits.tables import result_line, whose_runs
 from sqoop.study.fields import pick
 from sqoop.study.grid import Output
 from sqoop.study.measures import label_of
-from sqoop.study.protocol import notice
 
 AGREES, DISAGREES, INCOMPLETE = range(3)
 
@@ -67,7 +67,7 @@ def check(records: Records, names: Sequence[str], count_published: bool = False)
     shown = counted = _Judgement.of(records, outputs, not names)
     values, claims, on_status = shown.values, shown.claims, []
     if PUBLISHED in shown.origin and not count_published:
-        own = Records(study, records.layout, published=False)
+        own = Records(study, records.store, published=False)
         counted = _Judgement.of(own, outputs, not names)
         on_status.append(
             "Without --published, the exit status and the lines below count only your runs."

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from sqoop import __version__
 from sqoop.commands import actions
+from sqoop.config.study_files import user_path
 from sqoop.console import exit_status, outlast_the_terminal
 from sqoop.study.fields import fields_of
 from sqoop.study.settings import DataSettings
-from sqoop.study.study_files import user_path
 
 _PASS_ON = "Anything after -- goes to Snakemake, as in: -- --profile slurm"
 _STATUSES = (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqoop.analysis.integrity import parse_view
 from sqoop.analysis.views import Inside
+from sqoop.config.cell_factory import CellFactory
 from sqoop.data.dataset_sources import open_dataset
 from sqoop.data.held_out import asked_by, require_held_out
 from sqoop.errors import SqoopError
@@ -14,14 +15,13 @@ from sqoop.exhibits.figures import inside_picture
 from sqoop.exhibits.formats import to_text
 from sqoop.exhibits.study_folder import FIGURE_FORMATS
 from sqoop.storage import write_atomically
-from sqoop.study.cell_factory import CellFactory
+from sqoop.store.folders import RunFolder
 from sqoop.study.extras import USUAL_VIEW, check_figure_size, read_view_question
 from sqoop.study.grid import Row
-from sqoop.study.layout import RunFolder
 from sqoop.study.settings import ALPHABET, Execution
 from sqoop.training.machine import prepare_device
 from sqoop.training.module_responses import Inspector
-from sqoop.training.run_context import known_model, layout_of, own_dataset
+from sqoop.training.run_context import known_model, own_dataset, store_of
 from sqoop.training.stored_run import StoredRun
 
 _WIDTH_A_RUN = 5.0  # in inches; two runs stand abreast
@@ -43,7 +43,7 @@ def look_inside(
     for path in runs:
         weights = RunFolder(path).weights if path.is_dir() else path
         model = known_model(weights, factory)
-        dataset = open_dataset(data) if data else own_dataset(weights, layout_of(weights))
+        dataset = open_dataset(data) if data else own_dataset(weights, store_of(weights))
         require_held_out(dataset.alphabet, asked_by(dataset), data or path)
         stored = StoredRun(weights, dataset, prepare_device(Execution()), model)
         insides.append(_inside(stored, keys))

@@ -22,15 +22,15 @@ from sqoop.analysis.results import Results
 from sqoop.commands.check import tally
 from sqoop.commands.launch import Launch, with_value
 from sqoop.commands.status import status_text
+from sqoop.config.loading import load_study
 from sqoop.cost.arithmetic import step_flops
 from sqoop.exhibits.formats import to_text
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.tables import Section
 from sqoop.pipeline.wildcards import cell_name
 from sqoop.storage import Json
+from sqoop.store.folders import Store
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
 from sqoop.study.runs import Run
 
 LOG = Path(".snakemake/sqoop-run.log")
@@ -50,7 +50,7 @@ def run_with_display(launch: Launch) -> int:
     if status == 0:
         print(_result(study))
     elif display.failed:
-        print(status_text(study, Layout()), file=sys.stderr)
+        print(status_text(study, Store()), file=sys.stderr)
     elif display.exception:
         print(display.exception, file=sys.stderr)
     elif not display.shown and status < 128:
@@ -63,11 +63,11 @@ class _Display:
     """Progress is the share of the arithmetic of training, read from the runs' own logs."""
 
     def __init__(self, study: Study) -> None:
-        self.study, self.layout, self.shown, self.failed = study, Layout(), set[str](), False
+        self.study, self.store, self.shown, self.failed = study, Store(), set[str](), False
         self._rest, self._due, self._jobs, self._planned = "", 0.0, "planning", 0
         self._started: dict[str, Run] = {}
         self._saved = {
-            name: self.layout.run(run).steps_saved(run.cell.training.steps)
+            name: self.store.run(run).steps_saved(run.cell.training.steps)
             for name, run in study.runs.items()
         }
         self._printed = -1
@@ -134,7 +134,7 @@ class _Display:
         return sum(work(run, self._step(run)) for run in begun.values()) / total if total else 0
 
     def _step(self, run: Run) -> int:
-        folder = self.layout.run(run)
+        folder = self.store.run(run)
         if folder.is_trained:
             return run.cell.training.steps
         with suppress(OSError, IndexError):
@@ -146,10 +146,10 @@ class _Display:
 
 
 def _result(study: Study) -> str:
-    results, blocks = Results(Records(study, Layout())), []
+    results, blocks = Results(Records(study, Store())), []
     first = next(output for output in study.outputs.values() if output.rows)
     if len(first.rows) <= _FEW_CELLS and (section := Section(first, results)).shows_results:
         blocks += [first.title, to_text(section.table), section.footnote, ""]
     if claims := judge_claims(results):
         blocks.append(tally(claims[0].worded("Claims"), [claim.verdict for claim in claims]))
-    return "\n".join([*blocks, f"Report: {StudyFolder(study, Layout()).page}"])
+    return "\n".join([*blocks, f"Report: {StudyFolder(study, Store()).page}"])

@@ -19,24 +19,24 @@ from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import result_line
 from sqoop.pipeline.preflight import ALLOW_CPU, checked_study
 from sqoop.pipeline.site import trains_on_cpu_unasked
-from sqoop.study.earlier import set_aside
+from sqoop.store.earlier import set_aside
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.locks import holding, is_held
+from sqoop.store.trust import require_trusted
 from sqoop.study.grid import Output, Row, Study
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.locks import holding, is_held
 from sqoop.study.measures import label_of
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
 from sqoop.study.selectors import select
-from sqoop.study.trust import require_trusted
 
 
 def rerun(
     name: str, selector: Sequence[str], seeds: Sequence[int], new_seeds: int, launch: Launch
 ) -> int:
-    study, layout = checked_study(None, launch.overrides, jobs_use_this_python=False), Layout()
-    StudyFolder(study, layout).check_owner()
+    study, store = checked_study(None, launch.overrides, jobs_use_this_python=False), Store()
+    StudyFolder(study, store).check_owner()
     output, row = select(study, name, selector)
-    runs = _new_runs(row, new_seeds, layout) if new_seeds else _own_runs(row, seeds)
-    folders = [layout.run(run) for run in runs]
+    runs = _new_runs(row, new_seeds, store) if new_seeds else _own_runs(row, seeds)
+    folders = [store.run(run) for run in runs]
     if launch.dry_run:
         print("Would train from step 0:", *(run.name for run in runs), sep="\n  ")
         return 0
@@ -44,19 +44,19 @@ def rerun(
     if trains_on_cpu_unasked(study.execution, launch.local):
         refuse_paper_size_on_cpu(runs, f"-- {ALLOW_CPU}")
 
-    before = Results(Records(study, layout)).shown(row)
+    before = Results(Records(study, store)).shown(row)
     if new_seeds:
         failed = launch.run([folder.record for folder in folders])
     else:
         _set_aside_unfinished(folders)
         failed = launch.run(["--force", *(file for f in folders for file in (f.weights, f.record))])
-    page = refresh_summary(study, layout).page
+    page = refresh_summary(study, store).page
     if failed:
         raise SqoopError(
             "The rerun did not finish. Runs with no new record still show their earlier one, and "
             "`sqoop status` names the logs."
         )
-    now = Results(Records(study, layout))
+    now = Results(Records(study, store))
     print(_comparison(output, row, before, runs if new_seeds else [], now))
     print(f"\nOther outputs with these runs: {', '.join(_sharers(study, output, runs)) or 'none'}")
     if not new_seeds and folders[0].earlier.parent.exists():
@@ -74,9 +74,9 @@ def _own_runs(row: Row, seeds: Sequence[int]) -> list[Run]:
     return [run for run in row.runs if not seeds or run.seed in seeds]
 
 
-def _new_runs(row: Row, count: int, layout: Layout) -> list[Run]:
+def _new_runs(row: Row, count: int, store: Store) -> list[Run]:
     runs = (Run(row.cell, seed) for seed in itertools.count(FIRST_REPLICATION_SEED))
-    return list(itertools.islice((r for r in runs if not layout.run(r).is_scored), count))
+    return list(itertools.islice((r for r in runs if not store.run(r).is_scored), count))
 
 
 def _set_aside_unfinished(folders: Sequence[RunFolder]) -> None:

@@ -13,6 +13,7 @@ from pandas import DataFrame
 from sqoop.analysis.pace import seconds_at_pace
 from sqoop.analysis.records import OUTDATED_WARNING, Records
 from sqoop.analysis.results import Results
+from sqoop.config.protocol import notice
 from sqoop.cost import estimates
 from sqoop.cost.speeds import measured_speeds
 from sqoop.exhibits.formats import to_text
@@ -20,13 +21,12 @@ from sqoop.pipeline import wildcards
 from sqoop.pipeline.attempts import died
 from sqoop.pipeline.slurm.link import FOLDERS
 from sqoop.pipeline.slurm.queries import Job, jobs_of
+from sqoop.store.folders import RunFolder, Store, every_attempt
+from sqoop.store.locks import is_locked
+from sqoop.store.trust import untrusted_marker
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout, RunFolder, every_attempt
-from sqoop.study.locks import is_locked
-from sqoop.study.protocol import notice
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
-from sqoop.study.trust import untrusted_marker
 
 WORDS = ("done", "running", "queued", "failed", "dead", "left")
 # How the log of a job ends once it has generated, trained or scored, or has found that done.
@@ -49,10 +49,10 @@ def run_state(run: Run, folder: RunFolder, job: Job | None = None) -> State:
     return _unfinished(folder.lock, None if folder.is_outdated else log, job, step)
 
 
-def _dataset_state(data: DataSettings, layout: Layout, job: Job | None) -> State:
-    if layout.dataset_record(data).exists():
+def _dataset_state(data: DataSettings, store: Store, job: Job | None) -> State:
+    if store.dataset_record(data).exists():
         return State("done")
-    return _unfinished(layout.dataset_lock(data), layout.dataset_log(data), job)
+    return _unfinished(store.dataset_lock(data), store.dataset_log(data), job)
 
 
 def _unfinished(lock: Path, log: Path | None, job: Job | None, step: int = 0) -> State:
@@ -69,21 +69,21 @@ def _unfinished(lock: Path, log: Path | None, job: Job | None, step: int = 0) ->
     return State("left", step) if _FINISHED.search(text) else State("dead", step, log)
 
 
-def status_text(study: Study, layout: Layout) -> str:
-    records = Records(study, layout)
+def status_text(study: Study, store: Store) -> str:
+    records = Records(study, store)
     records.check()
     results = Results(records)
     answer = jobs_of(Path()) if FOLDERS.exists() else {}
     jobs = answer or {}
     states = {
-        n: run_state(run, layout.run(run), jobs.get(wildcards.slurm_label(run)))
+        n: run_state(run, store.run(run), jobs.get(wildcards.slurm_label(run)))
         for n, run in study.runs.items()
     }
-    datasets = {n: _dataset_state(data, layout, jobs.get(n)) for n, data in study.datasets.items()}
+    datasets = {n: _dataset_state(data, store, jobs.get(n)) for n, data in study.datasets.items()}
 
     def counts(label: str, runs: list[Run]) -> list[str]:
         words = Counter(states[run.name].word for run in runs)
-        published = sum(map(layout.is_published, runs))
+        published = sum(map(store.is_published, runs))
         numbers = [len(runs), *(words[w] for w in WORDS), published]
         return [label, *map(str, numbers)]
 
@@ -94,7 +94,7 @@ def status_text(study: Study, layout: Layout) -> str:
         to_text(DataFrame([*rows, counts("all", list(study.runs.values()))], columns=header)),
         _cost(results, states),
         "Slurm did not answer, so queued jobs are not known." if answer is None else "",
-        *_problems(results, layout, datasets | states),
+        *_problems(results, store, datasets | states),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -145,7 +145,7 @@ def _is_small_and_on_a_cpu(study: Study) -> bool:
     return objects and generated and study.execution.device == "cpu" and bool(find_spec("torch"))
 
 
-def _problems(results: Results, layout: Layout, states: dict[str, State]) -> list[str]:
+def _problems(results: Results, store: Store, states: dict[str, State]) -> list[str]:
     study = results.study
 
     def entries(word: str) -> list[str]:
@@ -160,7 +160,7 @@ def _problems(results: Results, layout: Layout, states: dict[str, State]) -> lis
         "Being rerun. The earlier record shows until there is a new one:": [
             name
             for name, run in study.runs.items()
-            if states[name].word != "done" and layout.run(run).shown_record()
+            if states[name].word != "done" and store.run(run).shown_record()
         ],
         "Duplicates of records. They are not counted:": list(map(str, results.records.copies)),
         "Diverged. These count as results:": list(

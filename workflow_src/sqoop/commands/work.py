@@ -14,18 +14,17 @@ from sqoop.data.dataset import Dataset
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.exchange.archive import Archive
 from sqoop.host import usable_cores
-from sqoop.pipeline import stages
 from sqoop.pipeline.preflight import guard_cpu
 from sqoop.storage import write_atomically
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.job_files import CellJob
+from sqoop.store.locks import is_held, require_locks
+from sqoop.store.trust import require_trusted
 from sqoop.study.extras import Extras
 from sqoop.study.grid import Study
-from sqoop.study.job_files import CellJob
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.locks import is_held, require_locks
 from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings, Execution
-from sqoop.study.trust import require_trusted
-from sqoop.training import machine
+from sqoop.training import machine, stages
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +34,9 @@ _RESERVE_SECONDS = 15  # for the last checkpoint or evaluation, and the archive
 class _Clock:
     """The time that is left, and what fits into it at the pace of the runs so far."""
 
-    def __init__(self, seconds: float, layout: Layout, execution: Execution) -> None:
+    def __init__(self, seconds: float, store: Store, execution: Execution) -> None:
         self._deadline = time.monotonic() + seconds - min(_RESERVE_SECONDS, seconds / 10)
-        self._layout, self._execution = layout, execution
+        self._store, self._execution = store, execution
         self._expected = self._taken = 0.0
 
     def is_out(self) -> bool:
@@ -50,7 +49,7 @@ class _Clock:
         else:
             threads = self._execution.threads or usable_cores()
             whole = estimates.wall_seconds([estimates.cpu_seconds(cell)], 1, threads)
-        return sum(start + whole * self._layout.run(run).share_left(run) for run in group)
+        return sum(start + whole * self._store.run(run).share_left(run) for run in group)
 
     def can_finish(self, group: Sequence[Run]) -> bool:
         pace = self._taken / self._expected if self._expected else 1
@@ -62,7 +61,7 @@ class _Clock:
 
 def work(
     study: Study,
-    layout: Layout,
+    store: Store,
     seconds: float | None = None,
     path: Path | None = None,
     together: int | None = None,
@@ -73,28 +72,28 @@ def work(
     A limit of `seconds` is spent only on runs that are not published. With no limit, those are
     trained too, last. `skip` names runs that train elsewhere.
     """
-    clock = _Clock(math.inf if seconds is None else seconds, layout, study.execution)
-    archive = Archive(path, layout) if path else None
-    require_locks(layout.root)
-    wanted = sorted(work_order(study), key=layout.is_published)
+    clock = _Clock(math.inf if seconds is None else seconds, store, study.execution)
+    archive = Archive(path, store) if path else None
+    require_locks(store.root)
+    wanted = sorted(work_order(study), key=store.is_published)
     if seconds is not None:
-        wanted = [run for run in wanted if not layout.is_published(run)]
+        wanted = [run for run in wanted if not store.is_published(run)]
     archived = archive.runs(wanted) if archive else ()
     left = [run for run in wanted if run.name not in archived]
-    finished = [run for run in left if _is_finished(run, layout.run(run), study.extras(run.cell))]
+    finished = [run for run in left if _is_finished(run, store.run(run), study.extras(run.cell))]
     not_pending = {*skip, *(run.name for run in finished)}
     pending = [run for run in left if run.name not in not_pending]
     for run in pending:
         require_trusted(run.cell.model)
     guard_cpu(
-        [run for run in pending if not layout.run(run).is_scored], study.execution, "--allow-cpu"
+        [run for run in pending if not store.run(run).is_scored], study.execution, "--allow-cpu"
     )
 
     @lru_cache(maxsize=1)
     def dataset(settings: DataSettings) -> Dataset:
-        if layout.dataset(settings).exists() and layout.dataset_record(settings).exists():
-            return Dataset.load(layout.dataset(settings))
-        return stages.generate(settings, layout)
+        if store.dataset(settings).exists() and store.dataset_record(settings).exists():
+            return Dataset.load(store.dataset(settings))
+        return stages.generate(settings, store)
 
     def keep(runs: list[Run]) -> None:
         left[:] = [run for run in left if run not in runs]
@@ -110,10 +109,10 @@ def work(
         cell, started, expected = group[0].cell, time.monotonic(), clock.estimate(group)
         extras = study.extras(cell)
         # A run that is held belongs to another `sqoop work`.
-        runs = [(run, folder) for run in group if not is_held(folder := layout.run(run))]
+        runs = [(run, folder) for run in group if not is_held(folder := store.run(run))]
         load = partial(dataset, cell.data)
         # The job file tells `load_run` where a user's model is.
-        job = layout.cell_job(cell.name)
+        job = store.cell_job(cell.name)
         if cell.model.own_class and not job.exists():
             write_atomically(job, CellJob(cell, study.execution).text())
         try:
@@ -126,7 +125,7 @@ def work(
         if done := [run for run, folder in runs if folder.is_complete(extras)]:
             keep(done)
             clock.learn(expected, time.monotonic() - started)
-    holder = path or layout.root
+    holder = path or store.root
     print(f"{holder} holds {len(wanted) - len(left)} finished run(s); {len(left)} are left.")
     if failures:
         raise SqoopError(f"{len(failures)} run(s) failed, first {failures[0]}. See above for why.")

@@ -12,7 +12,7 @@ from sqoop.cost.arithmetic import step_flops
 from sqoop.errors import DamagedFileError
 from sqoop.home import HOME
 from sqoop.storage import Json, listed, read_json
-from sqoop.study.layout import Layout
+from sqoop.store.folders import Store
 from sqoop.study.runs import Cell
 
 GPU_STEP_FLOOR = 0.5e-3  # seconds; a graph of a few hundred kernels cannot be much quicker
@@ -108,7 +108,7 @@ def read_speeds(content: Json, where: object, own: bool = False) -> Speeds | Non
 
 def measured_speeds() -> tuple[Speeds, ...]:
     """One for each kind of hardware. The user's own figures replace published ones."""
-    return _read(Layout().root.absolute())
+    return _read(Store().root.absolute())
 
 
 @cache

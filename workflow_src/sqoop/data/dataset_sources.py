@@ -10,9 +10,9 @@ from sqoop.data.generator import generate
 from sqoop.data.held_out import require_source_held_out
 from sqoop.errors import SqoopError
 from sqoop.storage import Array
-from sqoop.study.data_digest import source_digest
+from sqoop.store.data_digest import source_digest
+from sqoop.store.folders import Store
 from sqoop.study.fields import refuse
-from sqoop.study.layout import Layout
 from sqoop.study.settings import ALPHABET, DataSettings
 
 
@@ -25,9 +25,9 @@ def open_dataset(path: Path) -> Dataset:
     return import_released(path)
 
 
-def open_unchanged(source: Path, digest: str, layout: Layout) -> Dataset:
+def open_unchanged(source: Path, digest: str, store: Store) -> Dataset:
     """A dataset on disk, if it still has the digest that it had when the study was loaded."""
-    if source_digest(source, layout) != digest:
+    if source_digest(source, store) != digest:
         raise SqoopError(f"{source} changed after the study was loaded. Start the study again.")
     return open_dataset(source)
 
@@ -41,10 +41,10 @@ def borrowed_atlas(path: Path, symbols: int) -> Array:
     return np.stack([drawn[symbol] for symbol in ALPHABET[:symbols]])
 
 
-def make_dataset(settings: DataSettings, layout: Layout) -> Dataset:
+def make_dataset(settings: DataSettings, store: Store) -> Dataset:
     if not settings.source_digest:
         return generate(settings)
-    dataset = open_unchanged(Path(settings.source), settings.source_digest, layout)
+    dataset = open_unchanged(Path(settings.source), settings.source_digest, store)
     dataset.for_training()
     check_split(settings, dataset.settings.rhs)
     found = replace(dataset.settings, source_digest=settings.source_digest)

@@ -10,8 +10,8 @@ from sqoop.data.dataset_sources import open_unchanged
 from sqoop.data.generator import illustrate
 from sqoop.data.placement import check_room
 from sqoop.errors import SqoopError
+from sqoop.store.folders import Store
 from sqoop.study.extras import TestSet
-from sqoop.study.layout import Layout
 from sqoop.study.settings import RELATIONS
 
 _STREAM = 1 + len(PARTS)  # the random streams below this one belong to the dataset's own parts
@@ -20,7 +20,7 @@ _STREAM = 1 + len(PARTS)  # the random streams below this one belong to the data
 def further_test(test_set: TestSet, own: Dataset) -> tuple[Dataset, Scenes]:
     """The dataset whose glyphs draw a test set, and its scenes, for a run trained on `own`."""
     if test_set.source:
-        other = open_unchanged(Path(test_set.source), test_set.source_digest, Layout())
+        other = open_unchanged(Path(test_set.source), test_set.source_digest, Store())
         require_alike(other, own.alphabet, own.settings.image_size, test_set.source)
         return other, tested_part(other)
     settings = test_set.scenes_for(own.settings)

@@ -9,7 +9,7 @@ from sqoop.data.dataset import Dataset, Scenes, paste, tile_index
 from sqoop.data.recovery import recover_scenes
 from sqoop.data.released_files import Pictures, Questions, reject
 from sqoop.storage import Array
-from sqoop.study.data_digest import folder_digest
+from sqoop.store.data_digest import folder_digest
 from sqoop.study.settings import TILE, DataSettings
 
 

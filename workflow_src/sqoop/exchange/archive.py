@@ -14,9 +14,9 @@ from pathlib import Path, PurePosixPath
 from sqoop.analysis.integrity import DatasetRecord, RunRecord
 from sqoop.errors import DamagedFileError, OutdatedError, SqoopError
 from sqoop.storage import Json, digest, from_json, is_litter, write_atomically
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.locks import holding
-from sqoop.study.outdated import makers_of_record, require_current
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.locks import holding
+from sqoop.store.outdated import makers_of_record, require_current
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings
 
@@ -68,17 +68,17 @@ class Archive:
     A record whose model has been edited moves to `earlier/` inside it.
     """
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, store: Store) -> None:
         if path.is_dir():
             raise SqoopError(f"{path} is a folder. Name a file, such as {path / 'records.tar'}.")
-        self.path, self.layout = path, layout
+        self.path, self.store = path, store
 
     def read(self) -> dict[str, bytes]:
         return read_archive(self.path) if self.path.exists() else {}
 
     def update(self, change: Callable[[dict[str, bytes]], dict[str, bytes]]) -> None:
         """Add the members that `change` makes of the present ones."""
-        with holding(RunFolder(self.layout.root / ".archive")):  # others may share the file
+        with holding(RunFolder(self.store.root / ".archive")):  # others may share the file
             contents = self.read()
             write_archive(self.path, contents | change(contents))
 
@@ -91,8 +91,8 @@ class Archive:
         files: dict[str, tuple[Path, Check]] = {}
         for run in runs:
             data = run.cell.data
-            files[run_member(run)] = self.layout.run(run).record, partial(whole_run, run)
-            files[dataset_member(data)] = self.layout.dataset_record(data), whole_dataset
+            files[run_member(run)] = self.store.run(run).record, partial(whole_run, run)
+            files[dataset_member(data)] = self.store.dataset_record(data), whole_dataset
 
         def new(contents: dict[str, bytes]) -> dict[str, bytes]:
             found: dict[str, bytes] = {}

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from sqoop import __version__
 from sqoop.analysis.records import PUBLISHED, Records
+from sqoop.config.loading import StudySource
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import (
     MANIFEST,
@@ -27,26 +28,25 @@ from sqoop.exchange.archive import (
     run_member,
     write_archive,
 )
+from sqoop.exchange.flat_study import flatten
 from sqoop.exchange.sharing import record_members
 from sqoop.storage import Json, to_json
-from sqoop.study.code_digest import code_of
-from sqoop.study.file_watch import files_read
-from sqoop.study.flat_study import flatten
+from sqoop.store.code_digest import code_of
+from sqoop.store.file_watch import files_read
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.model_files import code_folders, locate, packed_name
+from sqoop.store.outdated import files_of, stored_makers
+from sqoop.store.trust import untrusted_marker
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.loading import StudySource
-from sqoop.study.model_files import code_folders, locate, packed_name
-from sqoop.study.outdated import files_of, stored_makers
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import RELATIONS
-from sqoop.study.trust import untrusted_marker
 
 SETTINGS = "settings.json"
 _PACKAGES = ("numpy", "pandas", "scipy", "snakemake", "torch")
 
 
 def pack_whole(
-    study: Study, source: StudySource, layout: Layout, out: Path, name: str, weights: bool
+    study: Study, source: StudySource, store: Store, out: Path, name: str, weights: bool
 ) -> str:
     """Write the archive, and return what is in it in words. Local runs get the origin `name`."""
     for model in (cell.model for cell in study.cells.values() if code_of(cell.model).edits_sqoop):
@@ -54,19 +54,19 @@ def pack_whole(
             f"{model.name} depends on edits to sqoop's own code, which an archive cannot carry. "
             "Make the change in a class of your own that is `like` the built-in model."
         )
-    records = Records(study, layout)
+    records = Records(study, store)
     records.check()
     # Local seeds that the study does not name stay out. Merged at the receiver's, they would
     # count in their cells, and the tables there would differ from ours.
     runs = [*study.runs.values(), *records.joined, *records.replications]
-    contents, count = record_members(runs, layout, name)
-    files = flatten(source.merged(), study, _model_files(study, runs, layout))
+    contents, count = record_members(runs, store, name)
+    files = flatten(source.merged(), study, _model_files(study, runs, store))
     for path in (path for path in files if not can_be_unpacked(path)):
         raise SqoopError(f"{path} has a hidden or odd name, which `unpack` refuses. Rename it.")
     contents |= {f"study/{path}": content for path, content in files.items()}
     originals = enumerate(dict(source.files), start=1)
     contents |= {f"originals/{n}-{file.name}": file.read_bytes() for n, file in originals}
-    contents |= _published(records) | (kept := _weights(runs, layout) if weights else {})
+    contents |= _published(records) | (kept := _weights(runs, store) if weights else {})
     cells = {cell_name: cell.to_json() for cell_name, cell in study.cells.items()}
     contents[SETTINGS] = to_json("settings", {"cells": cells}).encode()
     if (size := sum(map(len, contents.values()))) > MAX_ARCHIVE_BYTES:
@@ -88,13 +88,13 @@ def can_be_unpacked(path: str) -> bool:
     return path.isprintable() and all(re.fullmatch(r"[^.\\].{0,199}", p) for p in path.split("/"))
 
 
-def _model_files(study: Study, runs: list[Run], layout: Layout) -> dict[str, dict[str, Path]]:
+def _model_files(study: Study, runs: list[Run], store: Store) -> dict[str, dict[str, Path]]:
     """For each class of the user's own, the files that it reads, by their paths beside its code."""
     found: dict[str, dict[str, Path]] = {}
     for cell in (cell for cell in study.cells.values() if cell.model.own_class):
         own = [run for run in runs if run.cell == cell]
-        records = [layout.run(run).shown_record() for run in own]
-        records += [layout.published_run(run) for run in own if layout.is_published(run)]
+        records = [store.run(run).shown_record() for run in own]
+        records += [store.published_run(run) for run in own if store.is_published(run)]
         makers = {maker for record in records if record for maker in stored_makers(record)}
         names = files_of(cell.model, makers)
         if all(maker.files is None for maker in makers):
@@ -134,13 +134,13 @@ def _published(records: Records) -> dict[str, bytes]:
     runs = {run_member(run): files.get(f"{PUBLISHED}/{n}") for n, run in study.runs.items()}
     data = {dataset_member(d): files.get(f"{PUBLISHED}/{n}") for n, d in study.datasets.items()}
     found = {f"published/{member}": path for member, path in (runs | data).items()}
-    own = (records.layout.dataset_record(each) for each in study.datasets.values())
+    own = (records.store.dataset_record(each) for each in study.datasets.values())
     found |= {f"data/{path.name}": path for path in own if path.exists()}
     return {member: path.read_bytes() for member, path in found.items() if path}
 
 
-def _weights(runs: list[Run], layout: Layout) -> dict[str, bytes]:
+def _weights(runs: list[Run], store: Store) -> dict[str, bytes]:
     """The weights that lie beside each run's shown record."""
-    shown = {weights_member(run): layout.run(run).shown_record() for run in runs}
+    shown = {weights_member(run): store.run(run).shown_record() for run in runs}
     found = {member: RunFolder(record.parent).weights for member, record in shown.items() if record}
     return {member: path.read_bytes() for member, path in found.items() if path.exists()}

@@ -18,24 +18,24 @@ from sqoop.exchange.archive import (
     whole_run,
 )
 from sqoop.storage import Json, from_json, read_json, to_json, write_atomically
+from sqoop.store.folders import Store
 from sqoop.study.extras import with_extras, without_extras
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
 from sqoop.study.runs import Run
 
 log = logging.getLogger(__name__)
 
 
-def publish(archive: Path, studies: Sequence[Study], layout: Layout) -> list[Path]:
+def publish(archive: Path, studies: Sequence[Study], store: Store) -> list[Path]:
     """The files that were written. Only runs of `studies` are taken, and nothing is replaced."""
     if not archive.exists():
         raise SqoopError(f"{archive} does not exist. Name an archive made by `sqoop work`.")
-    picker = _Picker(Archive(archive, layout), studies)
+    picker = _Picker(Archive(archive, store), studies)
     for problem in picker.problems.values():
         log.warning("Left out: %s", problem)
     if picker.problems and not picker.good:
         raise SqoopError(f"{archive} has no record that can be taken, so nothing was published.")
-    files = {layout.root / "published" / name: new for name, new in picker.good.items() if new}
+    files = {store.root / "published" / name: new for name, new in picker.good.items() if new}
     _write_all_or_none(files)
     return list(files)
 
@@ -47,7 +47,7 @@ class _Picker:
     """
 
     def __init__(self, archive: Archive, studies: Sequence[Study]) -> None:
-        self.path, self.layout, self.contents = archive.path, archive.layout, archive.read()
+        self.path, self.store, self.contents = archive.path, archive.store, archive.read()
         self.good: dict[str, bytes] = {}
         self.problems: dict[str, str] = {}
         runs = {run_member(run): run for study in studies for run in study.runs.values()}
@@ -83,13 +83,13 @@ class _Picker:
             self.problems[name] = str(error)
 
     def _published(self, name: str, kind: str) -> Json | None:
-        path = self.layout.published(name)
+        path = self.store.published(name)
         return read_json(path, kind) if path.exists() else None
 
     def _take(self, name: str, known: object, ours: object) -> None:
         if known is not None and known != ours:
             raise SqoopError(
-                f"{self.layout.published(name)} is already published with other content. A "
+                f"{self.store.published(name)} is already published with other content. A "
                 "second try does not replace a first; remove that file only if it is wrong."
             )
         self.good[name] = self.contents[name] if known is None else b""

@@ -18,12 +18,12 @@ from sqoop.exchange.archive import (
     write_archive,
 )
 from sqoop.storage import Json, from_json, read_json, to_json, write_atomically
-from sqoop.study.earlier import make_current
+from sqoop.store.earlier import make_current
+from sqoop.store.folders import Store
+from sqoop.store.locks import try_lock
 from sqoop.study.extras import with_extras, without_extras
 from sqoop.study.fields import read_label, refuse
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
-from sqoop.study.locks import try_lock
 from sqoop.study.runs import Cell, Run
 
 log = logging.getLogger(__name__)
@@ -36,46 +36,46 @@ def read_origin(name: object, path: str) -> str:
     return text
 
 
-def pack(study: Study, layout: Layout, out: Path, name: str) -> int:
+def pack(study: Study, store: Store, out: Path, name: str) -> int:
     """Write the record of every finished seed of the study's cells to `out`, and count them.
 
     Local runs get the origin `name`, and merged ones keep the origin that they came with.
     """
-    Records(study, layout).check()
-    runs = [run for cell in study.cells.values() for run in layout.runs(cell)]
-    contents, count = record_members(runs, layout, name)
+    Records(study, store).check()
+    runs = [run for cell in study.cells.values() for run in store.runs(cell)]
+    contents, count = record_members(runs, store, name)
     if not count:
         raise SqoopError(f"{study.name} has no finished run here. Name another with --study.")
     write_archive(out, contents)
     return count
 
 
-def record_members(runs: list[Run], layout: Layout, name: str) -> tuple[dict[str, bytes], int]:
+def record_members(runs: list[Run], store: Store, name: str) -> tuple[dict[str, bytes], int]:
     """An archive's members for those of `runs` that have finished here, and how many those are."""
     contents: dict[str, bytes] = {}
     origins = {}
     for run in runs:
-        if record := layout.run(run).shown_record():
+        if record := store.run(run).shown_record():
             whole_run(run, contents.setdefault(run_member(run), record.read_bytes()), record)
             origins[run.name] = name if (origin := origin_of(record)) == LOCAL else origin
-            known = layout.dataset_record(run.cell.data), layout.published_dataset(run.cell.data)
+            known = store.dataset_record(run.cell.data), store.published_dataset(run.cell.data)
             for path in [path for path in known if path.exists()][:1]:
                 contents[dataset_member(run.cell.data)] = path.read_bytes()
     return contents | {ORIGINS: to_json("origins", {"runs": origins}).encode()}, len(origins)
 
 
-def merge(study: Study, layout: Layout, path: Path, name: str | None) -> None:
+def merge(study: Study, store: Store, path: Path, name: str | None) -> None:
     """Add the runs of the archive at `path`. It takes all that it can before it names the rest."""
     if not path.is_file():
         raise SqoopError(f"{path} is no file. Name an archive made by `sqoop pack`.")
-    merge_members(study, layout, read_archive(path), path, name)
+    merge_members(study, store, read_archive(path), path, name)
 
 
 def merge_members(
-    study: Study, layout: Layout, contents: dict[str, bytes], path: Path, name: str | None
+    study: Study, store: Store, contents: dict[str, bytes], path: Path, name: str | None
 ) -> None:
     """The same as `merge`, for an archive whose `contents` have already been read."""
-    records = Records(study, layout)
+    records = Records(study, store)
     origins = from_json("origins", contents[ORIGINS], path)["runs"] if ORIGINS in contents else {}
     if not isinstance(origins, dict):
         raise DamagedFileError(f"{path} does not say whose its runs are. Have it packed again.")
@@ -128,8 +128,8 @@ def _under_our_names(
 
 def _take(run: Run, contents: dict[str, bytes], origin: str, records: Records, path: Path) -> bool:
     """Store one merged run. Returns False if the same record is here already."""
-    layout, content, data = records.layout, contents[run_member(run)], run.cell.data
-    theirs, folder = whole_run(run, content, f"{path}: {run_member(run)}"), layout.run(run)
+    store, content, data = records.store, contents[run_member(run)], run.cell.data
+    theirs, folder = whole_run(run, content, f"{path}: {run_member(run)}"), store.run(run)
     known, brought = records.dataset(data), contents.get(dataset_member(data), b"")
     checksum = (
         known.checksum if known else whole_dataset(brought, f"{path}: {data.name}")["checksum"]
@@ -149,7 +149,7 @@ def _take(run: Run, contents: dict[str, bytes], origin: str, records: Records, p
         if folder.is_trained or folder.checkpoint.exists():
             raise SqoopError(f"{run.name} clashes with another run of that seed in {folder.path}.")
         if not known:
-            write_atomically(layout.dataset_record(data), brought)
+            write_atomically(store.dataset_record(data), brought)
         folder.write_record(content, origin)
     finally:
         lock.release()

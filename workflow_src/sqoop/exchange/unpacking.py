@@ -6,6 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sqoop import __version__
+from sqoop.config.loading import load_study
+from sqoop.config.study_files import PARENTS, with_paths
+from sqoop.config.syntax import read_yaml
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.exchange.archive import (
     MANIFEST,
@@ -27,15 +30,12 @@ from sqoop.storage import (
     read_json,
     write_atomically,
 )
+from sqoop.store.folders import Store
+from sqoop.store.locks import holding
+from sqoop.store.trust import MARKER, MARKER_TEXT
 from sqoop.study.fields import mapping
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from sqoop.study.locks import holding
 from sqoop.study.runs import Run
-from sqoop.study.study_files import PARENTS, with_paths
-from sqoop.study.syntax import read_yaml
-from sqoop.study.trust import MARKER, MARKER_TEXT
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ STUDIES = Path("studies")  # where a study is found by its name
 _CODE = (".py", ".pyc", ".so")  # the ends of the files that Python can import
 
 
-def unpack(archive: Path, layout: Layout) -> Study:
-    """Write the study into `studies/` and its runs into `layout`. Nothing here is replaced."""
+def unpack(archive: Path, store: Store) -> Study:
+    """Write the study into `studies/` and its runs into `store`. Nothing here is replaced."""
     if not archive.is_file():
         raise SqoopError(f"{archive} is no file. Name an archive made by `sqoop pack --whole`.")
     contents = read_archive(archive)
@@ -68,14 +68,14 @@ def unpack(archive: Path, layout: Layout) -> Study:
     if new and (has_code or any(path.endswith(_CODE) for path in new)):
         write_atomically(STUDIES / name / MARKER, MARKER_TEXT)
     _write_missing(STUDIES, new)
-    _write_missing(layout.root, datasets)
-    study = load_study(name, layout=layout)
-    _take_published(study, contents, layout, archive)
+    _write_missing(store.root, datasets)
+    study = load_study(name, store=store)
+    _take_published(study, contents, store, archive)
     if any(member.startswith("runs/") for member in contents):
-        merge_members(study, layout, contents, archive, None)
-    for run in (run for cell in study.cells.values() for run in layout.runs(cell)):
+        merge_members(study, store, contents, archive, None)
+    for run in (run for cell in study.cells.values() for run in store.runs(cell)):
         if weights := contents.get(weights_member(run)):
-            _take_weights(run, weights, layout, archive)
+            _take_weights(run, weights, store, archive)
     if (theirs := manifest["versions"]["sqoop"]) != __version__:
         log.warning("%s was packed by sqoop %s, and this is %s.", archive, theirs, __version__)
     return study
@@ -130,12 +130,12 @@ def _try_out(
     It must name only its own files, and resolve to the `cells` that its sender had.
     """
     with TemporaryDirectory() as folder:
-        file, layout = Path(folder, STUDIES, f"{name}.yaml"), Layout(Path(folder, "results"))
+        file, store = Path(folder, STUDIES, f"{name}.yaml"), Store(Path(folder, "results"))
         _write_missing(file.parent, files)
-        _write_missing(layout.root, datasets)  # a dataset from disk takes its name from these
+        _write_missing(store.root, datasets)  # a dataset from disk takes its name from these
         raw = read_yaml(file)
         with_paths(raw, lambda keys, path: _require_inside(path, name, archive))
-        if raw.keys() & PARENTS or load_study(str(file), layout=layout).cells.keys() != cells:
+        if raw.keys() & PARENTS or load_study(str(file), store=store).cells.keys() != cells:
             raise SqoopError(
                 f"{archive} gives other settings here than it gave its sender. Nothing was "
                 "written. Install the release of sqoop that its manifest.json names."
@@ -155,24 +155,22 @@ def _write_missing(folder: Path, files: dict[str, bytes]) -> None:
             write_atomically(folder / path, content)
 
 
-def _take_published(
-    study: Study, contents: dict[str, bytes], layout: Layout, archive: Path
-) -> None:
+def _take_published(study: Study, contents: dict[str, bytes], store: Store, archive: Path) -> None:
     """Keep the published records that this installation of sqoop lacks."""
     runs = {run_member(run): run for run in study.runs.values()}
     for member in (*(f"data/{name}.json" for name in study.datasets), *runs):
         content, where = contents.get(f"published/{member}"), f"{archive}: published/{member}"
-        if content and not layout.published(member).exists():
+        if content and not store.published(member).exists():
             if member in runs:
                 whole_run(runs[member], content, where)
             else:
                 whole_dataset(content, where)
-            write_atomically(layout.root / "published" / member, content)
+            write_atomically(store.root / "published" / member, content)
 
 
-def _take_weights(run: Run, content: bytes, layout: Layout, archive: Path) -> None:
+def _take_weights(run: Run, content: bytes, store: Store, archive: Path) -> None:
     """Put the weights beside the run's record, if they are the ones that it describes."""
-    folder = layout.run(run)
+    folder = store.run(run)
     with holding(folder), TemporaryDirectory() as scratch:
         if folder.weights.exists() or not folder.is_scored:
             return

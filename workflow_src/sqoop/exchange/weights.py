@@ -7,8 +7,8 @@ import torch
 
 from sqoop.errors import SqoopError
 from sqoop.storage import read_json, write_json
+from sqoop.store.folders import RunFolder, Store
 from sqoop.study.extras import USUAL_VIEW, Extras, with_extras
-from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Cell, Run
 from sqoop.training.checkpoint import group, load_checkpoint, save_checkpoint
 from sqoop.training.extra_results import extra_results
@@ -16,12 +16,12 @@ from sqoop.training.run_context import own_dataset
 from sqoop.training.stored_run import StoredRun
 
 
-def publish_weights(folder: RunFolder, layout: Layout) -> Path:
+def publish_weights(folder: RunFolder, store: Store) -> Path:
     """Write the weights that are best on `val`, and return their file."""
     history, tensors = load_checkpoint(folder.weights)
     run = Run(Cell.from_json(history.settings), history.seed)
-    record = layout.published_run(run)
-    if not record.exists() or read_json(record, "run-record")["training"] != history.segments:
+    record = store.published_run(run)
+    if not record.exists() or read_json(record, "run-record")["training"] != history.stretches:
         raise SqoopError(
             f"{folder.path} is not the training behind a published record. Publish its record "
             "first, with `sqoop pack` and `sqoop publish`."
@@ -32,16 +32,16 @@ def publish_weights(folder: RunFolder, layout: Layout) -> Path:
         raise SqoopError(f"{run.name} has no chosen weights that half precision can hold.")
     best = history.best["val"]
     published = replace(history, status="published", step=best["step"], best={"val": best})
-    path = RunFolder(layout.root / "published" / "weights" / run.name).weights
+    path = RunFolder(store.root / "published" / "weights" / run.name).weights
     save_checkpoint(path, published, chosen)
     if run.cell.model.has_modules and not (run.cell.data.source_digest or run.cell.model.own_class):
-        publish_view(path, layout)
+        publish_view(path, store)
     return path
 
 
-def publish_view(weights: Path, layout: Layout) -> None:
+def publish_view(weights: Path, store: Store) -> None:
     """Add the usual view of these published weights to their published record, for the page."""
-    stored = StoredRun(weights, own_dataset(weights, layout), torch.device("cpu"))
-    record = read_json(layout.published_run(stored.run), "run-record")
+    stored = StoredRun(weights, own_dataset(weights, store), torch.device("cpu"))
+    record = read_json(store.published_run(stored.run), "run-record")
     record = with_extras(record, extra_results(stored, Extras(views=(USUAL_VIEW,))))
-    write_json(layout.root / "published" / "runs" / f"{stored.run.name}.json", "run-record", record)
+    write_json(store.root / "published" / "runs" / f"{stored.run.name}.json", "run-record", record)

@@ -108,7 +108,7 @@ class CellViews:
         if runs.empty or not dataset:
             return None
         if data.name not in self._scenes:
-            self._scenes[data.name] = scenes_tested(data, dataset, records.layout)
+            self._scenes[data.name] = scenes_tested(data, dataset, records.store)
         mistakes, scenes = Mistakes.of(runs, dataset), self._scenes[data.name]
         shades = [
             np.interp(mistakes.by_pair, list(SHADES), c) for c in np.transpose([*SHADES.values()])

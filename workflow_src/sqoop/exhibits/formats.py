@@ -10,10 +10,10 @@ import jinja2
 from pandas import DataFrame, isna
 
 from sqoop.analysis.inference import Sample
+from sqoop.config.protocol import identity
 from sqoop.exhibits import maths
 from sqoop.study.axes import spell_value
 from sqoop.study.grid import Study
-from sqoop.study.protocol import identity
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("sqoop.exhibits"),

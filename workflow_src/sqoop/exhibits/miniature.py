@@ -10,14 +10,14 @@ from sqoop.analysis.claims import UNFINISHED, Claim, judge_claims
 from sqoop.analysis.inference import Sample, weighted_sum
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import MISFIT, Results, has_succeeded
+from sqoop.config.loading import load_study
+from sqoop.config.protocol import is_the_papers
+from sqoop.config.study_files import MINI
 from sqoop.exhibits.formats import bracketed, spread, table
 from sqoop.exhibits.key_findings import KeyFinding, key_findings
 from sqoop.exhibits.tables import Section
+from sqoop.store.folders import Store
 from sqoop.study.grid import Row
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
-from sqoop.study.protocol import is_the_papers
-from sqoop.study.study_files import MINI
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Miniature:
         if study.name != "paper" or not is_the_papers(study) or is_whole:
             return None
         with TemporaryDirectory() as empty:  # so that only the records shipped with sqoop count
-            mini = Results(Records(load_study(str(MINI)), Layout(Path(empty))))
+            mini = Results(Records(load_study(str(MINI)), Store(Path(empty))))
         if mini.runs.empty:
             return None
         judged = judge_claims(mini)

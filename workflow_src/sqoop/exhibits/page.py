@@ -18,6 +18,7 @@ from sqoop.analysis.provenance import stretches
 from sqoop.analysis.records import OUTDATED_WARNING
 from sqoop.analysis.results import MISFIT_NOTE, Results
 from sqoop.analysis.views import Inside, inside_output, inside_published
+from sqoop.config.protocol import NONE, deviations, notice
 from sqoop.exhibits import inside_text, tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
@@ -28,7 +29,6 @@ from sqoop.exhibits.missing import missing
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.tables import Section
 from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
-from sqoop.study.protocol import NONE, deviations, notice
 from sqoop.study.selectors import rerun_command
 
 # Snakemake's report shows a page through a base64 data URL, which Chromium leaves blank over 2 MiB.

@@ -2,8 +2,8 @@
 
 import re
 
+from sqoop.config.protocol import notice
 from sqoop.study.grid import Study
-from sqoop.study.protocol import notice
 
 
 def labels(study: Study, output: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import printed_values
 from sqoop.analysis.results import MISFIT, MIXED, Results
+from sqoop.config.protocol import is_in_the_paper
 from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
 from sqoop.exhibits.line_labels import Line, label_lines, readable
@@ -18,7 +19,6 @@ from sqoop.study.fields import as_number
 from sqoop.study.grid import Output, Row
 from sqoop.study.measures import further_test_of, is_error, label_of, limits
 from sqoop.study.model_spec import GENERIC, MODULAR, Look
-from sqoop.study.protocol import is_in_the_paper
 
 _LINES = ("-", "--", "-.", (0, (1, 1)))  # for a model's further lines
 _MARKERS = "osD^vP<>Xdph8H"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqoop.analysis.records import Records
+from sqoop.config.study_files import find_study
 from sqoop.errors import SqoopError
 from sqoop.home import HOME, PACKAGE
 from sqoop.storage import (
@@ -22,9 +23,8 @@ from sqoop.storage import (
     remove,
     write_json,
 )
+from sqoop.store.folders import Store
 from sqoop.study.grid import Output, Study
-from sqoop.study.layout import Layout
-from sqoop.study.study_files import find_study
 
 TABLE_FORMATS = ("csv", "html", "tex")
 FIGURE_FORMATS = ("svg", "pdf", "png")
@@ -43,9 +43,9 @@ class Part(NamedTuple):
 
 
 class StudyFolder:
-    def __init__(self, study: Study, layout: Layout) -> None:
-        self.study, self.layout = study, layout
-        self.path = layout.root / study.name
+    def __init__(self, study: Study, store: Store) -> None:
+        self.study, self.store = study, store
+        self.path = store.root / study.name
         self.snapshot = self.path / "study.json"
         self.page = self.path / "index.html"
         self.runs = self.path / "runs.csv"
@@ -86,7 +86,7 @@ class StudyFolder:
         """The resolved study, with a checksum of the code that shows it."""
         files = sorted(
             path
-            for name in ("analysis", "cost", "exhibits", "study")
+            for name in ("analysis", "config", "cost", "exhibits", "store", "study")
             for path in listed(PACKAGE / name, "**/*.*")
             if path.suffix != ".pyc"
         )
@@ -132,7 +132,7 @@ class StudyFolder:
         """Note that the `current` parts are made from `records`, and remove dropped outputs."""
         if earlier := self._earlier():
             names = {part.name for part in self.parts()}
-            for part in StudyFolder(earlier, self.layout).parts():
+            for part in StudyFolder(earlier, self.store).parts():
                 if part.name not in names:
                     remove([*self.files(part), *self.path.glob(f"logs/{part.name}.*log")])
         content = self._basis | {

@@ -11,6 +11,7 @@ from sqoop.analysis.claims import CLAIM_COLUMNS, Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, Records
 from sqoop.analysis.results import Results
 from sqoop.analysis.run_table import curves_table
+from sqoop.config.protocol import notice
 from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_record import dataset_record
 from sqoop.exhibits.beyond import FINDINGS
@@ -19,21 +20,20 @@ from sqoop.exhibits.page import render_pages
 from sqoop.exhibits.study_folder import Part, StudyFolder
 from sqoop.exhibits.tables import Section
 from sqoop.storage import leftovers, remove, write_atomically, write_json
+from sqoop.store.folders import Store
 from sqoop.study.grid import Output, Study
-from sqoop.study.layout import Layout
-from sqoop.study.protocol import notice
 
 log = logging.getLogger(__name__)
 
 
-def refresh_summary(study: Study, layout: Layout) -> StudyFolder:
+def refresh_summary(study: Study, store: Store) -> StudyFolder:
     """Bring every table, figure and page up to date with the records that exist."""
-    remove(leftovers(layout.root))
+    remove(leftovers(store.root))
     for settings in study.datasets.values():
-        file, record = layout.dataset(settings), layout.dataset_record(settings)
+        file, record = store.dataset(settings), store.dataset_record(settings)
         if file.exists() and not record.exists():
             write_json(record, "dataset-record", dataset_record(Dataset.load(file)))
-    summary = Summary(study, layout)
+    summary = Summary(study, store)
     folder, records = summary.folder, summary.records
     folder.check_owner()
     for path in records.copies:
@@ -45,13 +45,13 @@ def refresh_summary(study: Study, layout: Layout) -> StudyFolder:
     return folder
 
 
-def make_part(study: Study, layout: Layout, part: Part) -> None:
+def make_part(study: Study, store: Store, part: Part) -> None:
     """Write one table, one figure or the page, as the workflow's jobs do.
 
     The page comes last, so its job also writes the snapshot. That vouches only for the parts that
     are up to date, since a record can be merged in after a table's job has run.
     """
-    summary = Summary(study, layout)
+    summary = Summary(study, store)
     folder, records = summary.folder, summary.records
     summary.make(part)
     if part.output is None:
@@ -60,8 +60,8 @@ def make_part(study: Study, layout: Layout, part: Part) -> None:
 
 
 class Summary:
-    def __init__(self, study: Study, layout: Layout) -> None:
-        self.folder, self.records = StudyFolder(study, layout), Records(study, layout)
+    def __init__(self, study: Study, store: Store) -> None:
+        self.folder, self.records = StudyFolder(study, store), Records(study, store)
 
     @cached_property
     def results(self) -> Results:

@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import nn
 
+from sqoop.store.model_import import import_class
 from sqoop.study.fields import refuse
-from sqoop.study.model_import import import_class
 from sqoop.study.runs import ModelSettings
 
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from sqoop.errors import SqoopError
 from sqoop.pipeline.slurm import node
-from sqoop.study.layout import every_attempt
+from sqoop.store.folders import every_attempt
 
 log = logging.getLogger("sqoop")
 

@@ -12,17 +12,17 @@ from pathlib import Path
 from sqoop.console import exit_status
 from sqoop.errors import SqoopError
 from sqoop.host import take_mig_slice
-from sqoop.pipeline import stages
 from sqoop.pipeline.attempts import attempt
 from sqoop.pipeline.preflight import ALLOW_CPU, check_extras, guard_cpu
 from sqoop.pipeline.slurm import node
 from sqoop.storage import read_json
-from sqoop.study.earlier import set_aside
+from sqoop.store.earlier import set_aside
+from sqoop.store.folders import Store
+from sqoop.store.job_files import CellJob, is_listed, read_dataset_job
+from sqoop.store.locks import free_slot, holding, locked
 from sqoop.study.grid import Study
-from sqoop.study.job_files import CellJob, is_listed, read_dataset_job
-from sqoop.study.layout import Layout
-from sqoop.study.locks import free_slot, holding, locked
 from sqoop.study.runs import Run
+from sqoop.training import stages
 
 log = logging.getLogger(__name__)
 
@@ -44,25 +44,25 @@ def _run(args: Namespace) -> None:
     if args.settings is None:
         log.info("This is already done. Nothing to do.")
     else:
-        _STAGES[args.stage](args, Layout())
+        _STAGES[args.stage](args, Store())
 
 
-def _generate(args: Namespace, layout: Layout) -> None:
+def _generate(args: Namespace, store: Store) -> None:
     settings = read_dataset_job(args.settings)
-    with attempt(), locked(layout.dataset_lock(settings), layout.dataset(settings)):
+    with attempt(), locked(store.dataset_lock(settings), store.dataset(settings)):
         _reset_future_dates([args.settings])
-        stages.generate(settings, layout)
+        stages.generate(settings, store)
 
 
-def _train_or_evaluate(args: Namespace, layout: Layout) -> None:
+def _train_or_evaluate(args: Namespace, store: Store) -> None:
     from sqoop.data.dataset import Dataset
 
     job = CellJob.read(args.settings)
     run, execution = Run(job.cell, int(args.name)), replace(job.execution, threads=args.threads)
-    folder, load = layout.run(run), partial(Dataset.load, layout.dataset(run.cell.data))
+    folder, load = store.run(run), partial(Dataset.load, store.dataset(run.cell.data))
     wants_cpu = execution.device == "cpu"
-    with attempt(), free_slot(layout.root) as slot:
-        _reset_future_dates([args.settings, layout.dataset(run.cell.data), folder.weights])
+    with attempt(), free_slot(store.root) as slot:
+        _reset_future_dates([args.settings, store.dataset(run.cell.data), folder.weights])
         if not wants_cpu:
             take_mig_slice(slot)
         if not (wants_cpu or execution.allow_cpu) and node.was_given_a_gpu():
@@ -85,19 +85,19 @@ def _train_or_evaluate(args: Namespace, layout: Layout) -> None:
             raise SqoopError(f"{run.name} was interrupted. It resumes from its checkpoint.")
 
 
-def _exhibit(args: Namespace, layout: Layout) -> None:
+def _exhibit(args: Namespace, store: Store) -> None:
     from sqoop.analysis.records import Records
     from sqoop.exhibits.study_folder import Part, StudyFolder
     from sqoop.exhibits.summary import make_part, refresh_summary
 
     study = Study.from_json(read_json(args.settings, "study"))
-    folder, records = StudyFolder(study, layout), Records(study, layout, published=False)
+    folder, records = StudyFolder(study, store), Records(study, store, published=False)
     exhibits = [file for part in folder.parts() for file in folder.files(part)]
     _reset_future_dates([args.settings, *records.files.values(), *exhibits])
     if args.stage == "summary":
-        refresh_summary(study, layout)
+        refresh_summary(study, store)
     else:
-        make_part(study, layout, Part(args.stage, study.outputs.get(args.name)))
+        make_part(study, store, Part(args.stage, study.outputs.get(args.name)))
 
 
 def _reset_future_dates(inputs: list[Path]) -> None:

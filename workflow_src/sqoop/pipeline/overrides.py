@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 
+from sqoop.config.study_files import PARENTS, anchor_paths, find_study, merge, parse_assignments
+from sqoop.config.syntax import read_yaml
 from sqoop.errors import SqoopError
 from sqoop.pipeline.plan import STUDIES
 from sqoop.storage import Json, write_atomically
 from sqoop.study.fields import as_list
-from sqoop.study.study_files import PARENTS, anchor_paths, find_study, merge, parse_assignments
-from sqoop.study.syntax import read_yaml
 
 OPTIONS = (("--config", "-C"), ("--configfile", "--configfiles"))
 

@@ -18,12 +18,12 @@ from sqoop.home import PACKAGE
 from sqoop.pipeline.engine import Engine
 from sqoop.pipeline.wildcards import Wildcards, cell_name
 from sqoop.storage import digest, to_json, write_atomically
-from sqoop.study.earlier import returning_run
+from sqoop.store.earlier import returning_run
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.job_files import CellJob, dataset_job_text, read_dataset_job, result_checksums
 from sqoop.study.extras import Extras
 from sqoop.study.fields import refuse
 from sqoop.study.grid import Output, Study
-from sqoop.study.job_files import CellJob, dataset_job_text, read_dataset_job, result_checksums
-from sqoop.study.layout import Layout, RunFolder
 from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings
 
@@ -34,34 +34,34 @@ class Plan:
     """The rules' view of a study. In a cluster's job, the settings come from its job file."""
 
     def __init__(self, study: Study | None, engine: Engine) -> None:
-        self.study, self.engine, self.layout = study, engine, Layout()
+        self.study, self.engine, self.store = study, engine, Store()
         python = "python" if engine.uses_conda or engine.uses_apptainer else sys.executable
         self.command = [python, "-P", str(PACKAGE / "pipeline/run_job.py")]
         self._job_texts: dict[Path, str] = {}  # what each job file should hold
         self._stale_job_files: set[Path] = set()
         self._forced: set[Path] = set()  # the files that the user has asked to be made again
         if study:
-            self.folder = StudyFolder(study, self.layout)
+            self.folder = StudyFolder(study, self.store)
             self.folder.check_owner()
             # The tables' jobs read this copy. Its name is its checksum, so it never changes.
             self.resolved_study = STUDIES / f"{digest(study.to_json())[:16]}.json"
 
     def force_stale_files(self) -> None:
         """Tell Snakemake of the files that exist but are out of date, which dates cannot show."""
-        study, layout = self.folder.study, self.layout
+        study, store = self.folder.study, self.store
         if not self.resolved_study.exists():
             write_atomically(self.resolved_study, to_json("study", study.to_json()))
         stale: list[Path] = []
         for name, data in study.datasets.items():
-            self._note_forced([layout.dataset(data), layout.dataset_record(data)])
-            self._job_texts[layout.dataset_job(name)] = dataset_job_text(data)
+            self._note_forced([store.dataset(data), store.dataset_record(data)])
+            self._job_texts[store.dataset_job(name)] = dataset_job_text(data)
         for name, cell in study.cells.items():
-            folders = [layout.run(run) for run in layout.runs(cell)]
+            folders = [store.run(run) for run in store.runs(cell)]
             self._note_forced(file for f in folders for file in (f.weights, f.record))
             retrain = result_checksums([f for f in folders if f.weights in self._forced])
             rescore = result_checksums([f for f in folders if f.record in self._forced])
             job = CellJob(cell, study.execution, retrain, rescore, study.extras(cell))
-            self._job_texts[layout.cell_job(name)] = job.text()
+            self._job_texts[store.cell_job(name)] = job.text()
             stale += [f.weights for f in folders if f.weights.exists() and not f.has_weights]
             scored = (f for f in folders if f.record.exists())
             stale += [f.record for f in scored if self._will_evaluate(f, job.extras)]
@@ -70,7 +70,7 @@ class Plan:
             for file, text in self._job_texts.items()
             if not file.exists() or file.read_bytes() != text.encode()
         }
-        for part in self.folder.stale_parts(Records(study, layout)):
+        for part in self.folder.stale_parts(Records(study, store)):
             stale += self.folder.files(part)
         self.engine.force(file for file in [*stale, *self._stale_job_files] if file.exists())
 
@@ -98,30 +98,30 @@ class Plan:
 
     def job_text(self, wildcards: Wildcards) -> str:
         """The content of the job file that `resolve-settings` is to write."""
-        return self._job_texts[self.layout.root / f"{wildcards['of']}job.json"]
+        return self._job_texts[self.store.root / f"{wildcards['of']}job.json"]
 
     def generate_settings(self, wildcards: Wildcards) -> list[str]:
         data = self.data(wildcards)
-        outputs = self.layout.dataset(data), self.layout.dataset_record(data)
+        outputs = self.store.dataset(data), self.store.dataset_record(data)
         has_work = any(file in self._forced or not file.exists() for file in outputs)
-        return self._input(self.layout.dataset_job(data.name), has_work)
+        return self._input(self.store.dataset_job(data.name), has_work)
 
     def train_settings(self, wildcards: Wildcards) -> list[str]:
         job, folder = self._place(wildcards)
-        return self._input(self.layout.cell_job(job.cell.name), self._will_train(folder))
+        return self._input(self.store.cell_job(job.cell.name), self._will_train(folder))
 
     def train_dataset(self, wildcards: Wildcards) -> list[str]:
         job, folder = self._place(wildcards)
-        return self._input(self.layout.dataset(job.cell.data), self._will_train(folder))
+        return self._input(self.store.dataset(job.cell.data), self._will_train(folder))
 
     def evaluate_settings(self, wildcards: Wildcards) -> list[str]:
         job, folder = self._place(wildcards)
         has_work = self._will_evaluate(folder, job.extras)
-        return self._input(self.layout.cell_job(job.cell.name), has_work)
+        return self._input(self.store.cell_job(job.cell.name), has_work)
 
     def evaluate_dataset(self, wildcards: Wildcards) -> list[str]:
         job, folder = self._place(wildcards)
-        return self._input(self.layout.dataset(job.cell.data), self._will_score(folder, job.extras))
+        return self._input(self.store.dataset(job.cell.data), self._will_score(folder, job.extras))
 
     def evaluate_weights(self, wildcards: Wildcards) -> list[str]:
         job, folder = self._place(wildcards)
@@ -141,16 +141,16 @@ class Plan:
 
     def dataset_records(self, outputs: Iterable[Output]) -> list[str]:
         """The records of the datasets that the outputs read, unless they are published."""
-        study, layout = self.folder.study, self.layout
+        study, store = self.folder.study, self.store
         names = dict.fromkeys(name for output in outputs for name in study.datasets_of(output))
         datasets = (study.datasets[name] for name in names)
-        unpublished = (data for data in datasets if not layout.published_dataset(data).exists())
-        return [str(layout.dataset_record(data)) for data in unpublished]
+        unpublished = (data for data in datasets if not store.published_dataset(data).exists())
+        return [str(store.dataset_record(data)) for data in unpublished]
 
     def cell_job(self, wildcards: Wildcards) -> CellJob:
         name = cell_name(wildcards)
         if not (self.study and self.engine.is_main_process):
-            return CellJob.read(self.layout.cell_job(name))
+            return CellJob.read(self.store.cell_job(name))
         if name not in self.study.cells:
             refuse(name, f"is no cell of the study {self.study.name}. Add --config study=NAME.")
         cell = self.study.cells[name]
@@ -158,19 +158,19 @@ class Plan:
 
     def _place(self, wildcards: Wildcards) -> tuple[CellJob, RunFolder]:
         job = self.cell_job(wildcards)
-        return job, self.layout.run(Run(job.cell, int(wildcards["seed"])))
+        return job, self.store.run(Run(job.cell, int(wildcards["seed"])))
 
     def data(self, wildcards: Wildcards) -> DataSettings:
         name = wildcards["dataset"]
         if not (self.study and self.engine.is_main_process):
-            return read_dataset_job(self.layout.dataset_job(name))
+            return read_dataset_job(self.store.dataset_job(name))
         if name not in self.study.datasets:
             refuse(name, f"is no dataset of the study {self.study.name}. Add --config study=NAME.")
         return self.study.datasets[name]
 
     def pending_runs(self, *names: str) -> list[Run]:
         """The runs for which Snakemake is to make a file with one of these names."""
-        cells, runs = self.folder.study.cells, self.layout.root / "runs"
+        cells, runs = self.folder.study.cells, self.store.root / "runs"
         files = (file for file in self.engine.pending_outputs() if file.name in names)
         folders = dict.fromkeys(file.parent for file in files if file.parent.parent.parent == runs)
         return [

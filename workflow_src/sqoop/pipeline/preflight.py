@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from sqoop.config.further_tests import measures_in_use
+from sqoop.config.loading import load_study
 from sqoop.cost.estimates import is_paper_size, refuse_paper_size_on_cpu
 from sqoop.data.dataset import Dataset
 from sqoop.data.dataset_sources import check_split, open_dataset
@@ -15,16 +17,14 @@ from sqoop.data.further_scenes import require_alike, tested_part
 from sqoop.data.placement import check_room
 from sqoop.errors import suggest
 from sqoop.home import HOME, PACKAGE
-from sqoop.study.code_digest import code_of
+from sqoop.store.code_digest import code_of
+from sqoop.store.folders import Store
+from sqoop.store.trust import untrusted_marker
 from sqoop.study.fields import refuse
-from sqoop.study.further_tests import measures_in_use
 from sqoop.study.grid import Study
-from sqoop.study.layout import Layout
-from sqoop.study.loading import load_study
 from sqoop.study.measures import SCALAR
 from sqoop.study.runs import Cell, ModelSettings, Run
 from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings, Execution
-from sqoop.study.trust import untrusted_marker
 
 ALLOW_CPU = "--config execution='{allow_cpu: true}'"
 IMAGE = Path("sqoop.sif")  # the jobs' container under `--sdm apptainer`
@@ -34,7 +34,7 @@ def container_folders() -> list[Path]:
     """Require the image, and list what its jobs must see outside the working folder."""
     if not IMAGE.exists():
         refuse(str(IMAGE), f"does not exist. Run: apptainer build {IMAGE} {HOME}/envs/sqoop.def")
-    folders, results = [HOME, PACKAGE], Layout().root
+    folders, results = [HOME, PACKAGE], Store().root
     if results.is_symlink():  # The path that the link spells may pass through another link.
         folders += [results.resolve(), Path(os.path.normpath(Path.cwd() / results.readlink()))]
     return list(dict.fromkeys(folders))

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqoop.config.study_files import read_yaml
 from sqoop.errors import SqoopError
 from sqoop.host import visible_gpus
 from sqoop.study.fields import fields_of, is_null, read_section, refuse, setting
 from sqoop.study.settings import Execution
-from sqoop.study.study_files import read_yaml
 
 SITE_FILE = Path("slurm/site.yaml")
 # For a key of site.yaml: the variable that sbatch reads for it, and Snakemake's resource.

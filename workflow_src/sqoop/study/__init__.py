@@ -1,1 +1,1 @@
-"""Settings, their validation, and the grid: outputs -> cells -> runs. No torch."""
+"""What a study is: the catalogue, settings, runs, the grid and the protocol. No torch."""

@@ -1,7 +1,8 @@
 """A run's state as one safetensors file.
 
 Tensors are named `last.*`, `val.*` and `val_seen.*` for the three weight selections. While a run
-is unfinished there are also `adam.*`, `loss_sum` and `rng.*`. The rest is JSON in the header.
+is unfinished there are also `adam.*`, `loss_sum` and `rng.*`. The rest is JSON in the header,
+where a run's stretches are stored as `segments`. In its record they are stored as `training`.
 A file of published weights has only `val.*`, with its matrices in half precision.
 """
 
@@ -27,7 +28,7 @@ class History:
     status: str = "running"  # then finished or diverged; published, in a file of published weights
     curves: dict[str, list[Any]] = field(default_factory=dict)
     best: dict[str, Json] = field(default_factory=dict)  # selection -> step and error
-    segments: list[Json] = field(default_factory=list)  # one for each process that took steps
+    stretches: list[Json] = field(default_factory=list)  # one for each process that took steps
     training_pairs: list[str] = field(default_factory=list)  # empty in files of release 0.3.0
 
     @property
@@ -38,13 +39,16 @@ class History:
 
 def save_checkpoint(path: Path, history: History, tensors: Mapping[str, Tensor]) -> None:
     arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
-    write_arrays(path, "checkpoint", {"history": asdict(history)}, arrays)
+    stored = asdict(history)
+    stored["segments"] = stored.pop("stretches")
+    write_arrays(path, "checkpoint", {"history": stored}, arrays)
 
 
 def load_checkpoint(path: Path) -> tuple[History, dict[str, Tensor]]:
     header, arrays = read_arrays(path, "checkpoint")
     with expecting_whole(path, "checkpoint"):
-        history = History(**header["history"])
+        stored = dict(header["history"])
+        history = History(stretches=stored.pop("segments"), **stored)
     return history, {name: torch.tensor(a) for name, a in arrays.items()}
 
 

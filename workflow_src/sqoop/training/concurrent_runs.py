@@ -34,7 +34,7 @@ class Team:
         """True once every run's final weights are stored; False if any stopped at a checkpoint."""
         active = {t: t.steps(should_stop, slot + index) for index, t in enumerate(self._lanes)}
         for trainer in active:
-            trainer.sharers = trainer.segment["together"] = len(active)
+            trainer.sharers = trainer.stretch["together"] = len(active)
         while active:
             for trainer, steps in list(active.items()):
                 with self._lanes[trainer]():

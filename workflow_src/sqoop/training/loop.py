@@ -12,9 +12,9 @@ from sqoop.data.dataset import Dataset, random_stream
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.fast.usage import watching
 from sqoop.storage import Json, write_json
-from sqoop.study.code_digest import code_of
-from sqoop.study.file_watch import files_entry
-from sqoop.study.layout import RunFolder
+from sqoop.store.code_digest import code_of
+from sqoop.store.file_watch import files_entry
+from sqoop.store.folders import RunFolder
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import Execution
 from sqoop.training import machine
@@ -69,7 +69,7 @@ class Trainer:
             self.validation = Validation(
                 self.stepper.model, self.scorers, self.stepper.mode.graphed
             )
-        self.segment: Json = machine.describe(device) | {
+        self.stretch: Json = machine.describe(device) | {
             "started": datetime.now(UTC).isoformat(timespec="microseconds"),
             "source": source,
             "path": self.stepper.mode.name,
@@ -82,10 +82,10 @@ class Trainer:
     def steps(self, should_stop: Callable[[], bool], slot: int) -> Iterator[int]:
         """Train to the end or to a checkpoint, pausing after each step to give its number."""
         history, every, steps = self.history, self.settings.validate_every, self.settings.steps
-        history.segments.append(self.segment)
+        history.stretches.append(self.stretch)
         self._counted_to = saved_at = time.monotonic()
         self._first_step = history.step
-        log.info("%s: %s step on %s", self.run.name, self.segment["path"], self.segment["hardware"])
+        log.info("%s: %s step on %s", self.run.name, self.stretch["path"], self.stretch["hardware"])
         board = self.folder.tensorboard if self.execution.tensorboard else None
         with Progress(self.run, history.step, slot, board) as progress:
             while history.status == "running":
@@ -118,7 +118,7 @@ class Trainer:
         """Add this run's share of the time since the last call."""
         then, self._counted_to = self._counted_to, time.monotonic()
         share = (self._counted_to - then) / self.sharers
-        self.segment["seconds"] = round(self.segment["seconds"] + share, 3)
+        self.stretch["seconds"] = round(self.stretch["seconds"] + share, 3)
 
     def _due(self, saved_at: float) -> bool:
         return time.monotonic() - saved_at >= self.execution.checkpoint_seconds
@@ -155,9 +155,9 @@ class Trainer:
             history.status = "finished"
 
     def _tensors(self) -> dict[str, Tensor]:
-        self.segment["steps"] = self.history.step - self._first_step
-        self.segment |= files_entry(self.run.cell.model)
-        self.segment["kernels"] = sorted(self.stepper.kernels)
+        self.stretch["steps"] = self.history.step - self._first_step
+        self.stretch |= files_entry(self.run.cell.model)
+        self.stretch["kernels"] = sorted(self.stepper.kernels)
         self.count_time()
         tensors = self.stepper.state() | self.kept | {"rng.cpu": torch.get_rng_state()}
         if self.device.type == "cuda":

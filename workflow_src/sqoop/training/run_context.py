@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from sqoop.config.cell_factory import CellFactory
 from sqoop.data.dataset import Dataset
 from sqoop.data.generator import generate
 from sqoop.errors import SqoopError
 from sqoop.storage import expecting_whole, read_header
-from sqoop.study.cell_factory import CellFactory
-from sqoop.study.job_files import CellJob
-from sqoop.study.layout import Layout
+from sqoop.store.folders import Store
+from sqoop.store.job_files import CellJob
 from sqoop.study.runs import ModelSettings
 from sqoop.study.settings import DataSettings
 from sqoop.training.checkpoint import load_checkpoint
@@ -25,17 +25,17 @@ def known_model(checkpoint: Path, factory: CellFactory | None) -> ModelSettings 
     return CellJob.read(job).cell.model if job else None
 
 
-def layout_of(checkpoint: Path) -> Layout:
+def store_of(checkpoint: Path) -> Store:
     """The results folder that holds RESULTS/runs/CELL/seed0/weights.safetensors, and the like."""
-    return Layout(checkpoint.absolute().parent.parent.parent.parent)
+    return Store(checkpoint.absolute().parent.parent.parent.parent)
 
 
-def own_dataset(checkpoint: Path, layout: Layout) -> Dataset:
+def own_dataset(checkpoint: Path, store: Store) -> Dataset:
     """The dataset that a run was trained on. It is generated again if its file is gone."""
     history, _ = load_checkpoint(checkpoint)
     settings = DataSettings(**history.settings["data"])
-    if layout.dataset(settings).exists():
-        return Dataset.load(layout.dataset(settings))
+    if store.dataset(settings).exists():
+        return Dataset.load(store.dataset(settings))
     if settings.source_digest:
         raise SqoopError(f"{checkpoint} was trained on a dataset from disk. Name it with --data.")
     return generate(settings)

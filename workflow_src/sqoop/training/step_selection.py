@@ -11,7 +11,7 @@ from sqoop.data.dataset import Dataset
 from sqoop.data.drawing import draw, ink, pack
 from sqoop.fast import gpu
 from sqoop.storage import Array
-from sqoop.study.code_digest import code_of
+from sqoop.store.code_digest import code_of
 from sqoop.study.runs import Run
 from sqoop.study.settings import Execution
 from sqoop.training.batches import BatchOrder

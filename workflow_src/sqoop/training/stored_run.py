@@ -14,10 +14,10 @@ from sqoop.errors import SqoopError
 from sqoop.fast.usage import watching
 from sqoop.models import instantiate
 from sqoop.storage import Json
-from sqoop.study.code_digest import code_of
-from sqoop.study.file_watch import files_entry
+from sqoop.store.code_digest import code_of
+from sqoop.store.file_watch import files_entry
+from sqoop.store.outdated import makers_of, require_current
 from sqoop.study.measures import SUFFIXES
-from sqoop.study.outdated import makers_of, require_current
 from sqoop.study.runs import Cell, ModelSettings, Run
 from sqoop.training import machine
 from sqoop.training.checked_scoring import FastForm
@@ -55,7 +55,7 @@ class StoredRun:
         if known:
             settings = replace(settings, folder=known.folder, same_code=known.same_code)
         fix = "Restore that code, name the study that says where it is, or train the run again."
-        require_current(settings, makers_of(self.history.segments), path, fix)
+        require_current(settings, makers_of(self.history.stretches), path, fix)
         self.settings, self._code = settings, code_of(settings)
         self._model = self._instance()
         self._fast = None
@@ -167,7 +167,7 @@ class StoredRun:
             "predictions": scores["val"]["predictions"],
             "dataset": history.dataset,
             "parameters": sum(p.numel() for p in model.parameters()),
-            "training": history.segments,
+            "training": history.stretches,
             "evaluation": machine.describe(self.device)
             | files_entry(self.settings)
             | {

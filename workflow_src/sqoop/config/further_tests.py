@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from sqoop.study.data_digest import digest_of_named_source
+from sqoop.store.data_digest import digest_of_named_source
+from sqoop.store.folders import Store
 from sqoop.study.extras import SCENE_KEYS, TestSet
 from sqoop.study.fields import (
     Field,
@@ -16,7 +17,6 @@ from sqoop.study.fields import (
     refuse,
 )
 from sqoop.study.grid import Row, Study
-from sqoop.study.layout import Layout
 from sqoop.study.measures import NAME, SEEN_IN_TEST_SET, further_test_of
 from sqoop.study.settings import DataSettings
 
@@ -24,15 +24,15 @@ MAX_TEST_SETS = 100
 TEST_SET_FIELDS = {key: fields_of(DataSettings)[key] for key in SCENE_KEYS} | {"source": Field("")}
 
 
-def read_test_sets(raw: object, outputs: Iterable[str], layout: Layout) -> dict[str, TestSet]:
+def read_test_sets(raw: object, outputs: Iterable[str], store: Store) -> dict[str, TestSet]:
     """`outputs` has the names of the study's outputs."""
     named = {name: each for name, each in mapping(raw, "test_sets").items() if not is_null(each)}
     if len(named) > MAX_TEST_SETS:
         refuse("test_sets", f"has {len(named):,}, and the limit is {MAX_TEST_SETS}. Remove some.")
-    return {name: _read(name, each, list(outputs), layout) for name, each in named.items()}
+    return {name: _read(name, each, list(outputs), store) for name, each in named.items()}
 
 
-def _read(name: str, raw: object, outputs: list[str], layout: Layout) -> TestSet:
+def _read(name: str, raw: object, outputs: list[str], store: Store) -> TestSet:
     path = f"test_sets.{name}"
     if not NAME.fullmatch(name):
         refuse(path, "a name starts with a letter, and has up to 40 letters, digits and _.")
@@ -47,7 +47,7 @@ def _read(name: str, raw: object, outputs: list[str], layout: Layout) -> TestSet
         return TestSet(changes, outputs=scored)
     for key in changes:
         refuse(f"{path}.{key}", "has no effect on a dataset read from `source`. Remove one.")
-    digest = digest_of_named_source(Path(source), layout, f"{path}.source")
+    digest = digest_of_named_source(Path(source), store, f"{path}.source")
     return TestSet({}, source, digest, scored)
 
 

@@ -6,9 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sqoop.config.cell_factory import CellFactory
+from sqoop.config.further_tests import check_test_sets, read_test_sets
+from sqoop.config.outputs import output_names, read_outputs
+from sqoop.config.own_questions import read_questions
+from sqoop.config.precedence import refuse_unused, with_typed
+from sqoop.config.protocol import MINIATURE, NONE, PROTOCOLS, with_its_protocol
+from sqoop.config.study_files import (
+    PARENTS,
+    anchor_paths,
+    find_study,
+    merged_lineage,
+    read_lineage,
+)
+from sqoop.config.syntax import line_of, spell
 from sqoop.errors import EntryError, SqoopError
 from sqoop.storage import Json
-from sqoop.study.cell_factory import CellFactory
+from sqoop.store.folders import Store
 from sqoop.study.fields import (
     UNPRINTABLE,
     Field,
@@ -19,22 +33,8 @@ from sqoop.study.fields import (
     read_section,
     refuse,
 )
-from sqoop.study.further_tests import check_test_sets, read_test_sets
 from sqoop.study.grid import Margins, Study
-from sqoop.study.layout import Layout
-from sqoop.study.outputs import output_names, read_outputs
-from sqoop.study.own_questions import read_questions
-from sqoop.study.precedence import refuse_unused, with_typed
-from sqoop.study.protocol import MINIATURE, NONE, PROTOCOLS, with_its_protocol
 from sqoop.study.settings import Execution
-from sqoop.study.study_files import (
-    PARENTS,
-    anchor_paths,
-    find_study,
-    merged_lineage,
-    read_lineage,
-)
-from sqoop.study.syntax import line_of, spell
 
 FILE_KEYS = (
     *("title", "protocol", "seeds", "data", "training", "every_model", "models", "variants"),
@@ -88,20 +88,20 @@ def load_factory(reference: str | None, overrides: Json) -> tuple[CellFactory, E
     source = StudySource.of(reference, overrides)
     raw = source.merged()
     with source.naming_lines():
-        return CellFactory(raw, Layout()), _read_execution(raw)
+        return CellFactory(raw, Store()), _read_execution(raw)
 
 
 def load_study(
     reference: str | None = None,
     overrides: Mapping[str, Any] | None = None,
-    layout: Layout | None = None,
+    store: Store | None = None,
 ) -> Study:
     """`reference` is a name in `studies/` or a path. It may also come as the override `study`."""
-    source, layout = StudySource.of(reference, overrides), layout or Layout()
+    source, store = StudySource.of(reference, overrides), store or Store()
     name, reference, raw = source.name, source.reference, source.merged()
-    test_sets = read_test_sets(raw.get("test_sets"), output_names(raw), layout)
+    test_sets = read_test_sets(raw.get("test_sets"), output_names(raw), store)
     with source.naming_lines():
-        outputs, uses = read_outputs(raw, layout, list(test_sets))
+        outputs, uses = read_outputs(raw, store, list(test_sets))
     if not any(output.rows for output in outputs.values()):
         refuse("outputs", "no output names any cell. Add one, or start with `extends: paper`.")
     refuse_unused(source.overrides, uses)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from sqoop.study.code_digest import code_of
+from sqoop.store.code_digest import code_of
 from sqoop.study.fields import refuse
 from sqoop.study.runs import ModelSettings
 

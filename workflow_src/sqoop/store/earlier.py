@@ -7,7 +7,7 @@ import logging
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqoop.study.layout import RunFolder, every_attempt
+from sqoop.store.folders import RunFolder, every_attempt
 
 log = logging.getLogger(__name__)
 

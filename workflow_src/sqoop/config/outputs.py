@@ -5,17 +5,17 @@ import math
 import re
 from dataclasses import replace
 
+from sqoop.config.cell_factory import CellFactory
+from sqoop.config.model_section import OWN
+from sqoop.config.precedence import Use
 from sqoop.errors import SqoopError
 from sqoop.storage import Json
+from sqoop.store.folders import Store
 from sqoop.study.axes import STANDING, find_axis, find_column
-from sqoop.study.cell_factory import CellFactory
 from sqoop.study.extras import check_figure_size, read_view_question
 from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
 from sqoop.study.grid import KINDS, Output, Row
-from sqoop.study.layout import Layout
 from sqoop.study.measures import MEASURES, read_measure
-from sqoop.study.model_section import OWN
-from sqoop.study.precedence import Use
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 from sqoop.study.settings import ALPHABET
 
@@ -41,10 +41,10 @@ def output_names(raw: Json) -> list[str]:
 
 
 def read_outputs(
-    raw: Json, layout: Layout, test_sets: list[str]
+    raw: Json, store: Store, test_sets: list[str]
 ) -> tuple[dict[str, Output], list[Use]]:
     """The outputs by name, and where each of their rows gets its settings."""
-    factory = CellFactory(raw, layout)
+    factory = CellFactory(raw, store)
     grid = _Grid(factory, _read_seeds(raw.get("seeds", SEED_COUNT.default), "seeds"), test_sets)
     sections = mapping(raw.get("outputs"), "outputs")
     return {key: grid.output(key, sections[key]) for key in output_names(raw)}, grid.uses

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sqoop.config.training_section import read_training
 from sqoop.errors import suggest
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS, PAPERS_MODELS
@@ -22,7 +23,6 @@ from sqoop.study.fields import (
     refuse,
 )
 from sqoop.study.runs import ModelSettings
-from sqoop.study.training_section import read_training
 
 OWN = "own"  # in a list of models: all those that the study itself defines
 OWN_MODEL_FIELDS = {

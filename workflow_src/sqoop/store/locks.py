@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sqoop.errors import SqoopError
-from sqoop.study.layout import RunFolder
+from sqoop.store.folders import RunFolder
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from sqoop.home import PACKAGE
 from sqoop.storage import Stamp, digest, stamp_of
+from sqoop.store.module_files import module_file, own_file
+from sqoop.store.statements import Statement, parse_statements, used_statements, with_packages
 from sqoop.study.catalogue import MODELS
 from sqoop.study.fields import refuse
-from sqoop.study.module_files import module_file, own_file
 from sqoop.study.runs import ModelSettings
 from sqoop.study.settings import DataSettings, TrainingSettings
-from sqoop.study.statements import Statement, parse_statements, used_statements, with_packages
 
 SHIPPED = "shipped"  # the digest of a built-in model that nobody has edited
 SHIPPED_LIST = Path(__file__).with_name("shipped_code.txt")

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from sqoop.storage import listed, write_atomically
-from sqoop.study.code_digest import code_of, sqoop_code
+from sqoop.store.code_digest import code_of, sqoop_code
+from sqoop.store.file_watch import Watch, absolute
+from sqoop.store.model_files import WORKING_FOLDER
+from sqoop.store.module_files import is_library, paths_from_models, search_folders
+from sqoop.store.trust import require_trusted
 from sqoop.study.fields import refuse
-from sqoop.study.file_watch import Watch, absolute
-from sqoop.study.model_files import WORKING_FOLDER
-from sqoop.study.module_files import is_library, paths_from_models, search_folders
 from sqoop.study.runs import ModelSettings
-from sqoop.study.trust import require_trusted
 
 _SQOOP_AT_START = frozenset(sqoop_code())  # this module is imported with sqoop's models
 _added_paths: list[str] = []  # to sys.path, for the latest model

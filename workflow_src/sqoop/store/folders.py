@@ -20,8 +20,8 @@ from sqoop.storage import (
     write_atomically,
     write_json,
 )
+from sqoop.store.outdated import other_code, stored_makers
 from sqoop.study.extras import Extras
-from sqoop.study.outdated import other_code, stored_makers
 from sqoop.study.runs import Cell, ModelSettings, Run
 from sqoop.study.settings import DataSettings
 
@@ -181,7 +181,7 @@ class RunFolder:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Store:
     root: Path = Path("results")
 
     def dataset(self, settings: DataSettings) -> Path:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.storage import digest, file_digest, listed, read_arrays, read_json
+from sqoop.store.folders import Store
 from sqoop.study.fields import refuse
-from sqoop.study.layout import Layout
 
 _RELEASED_FILES = ("vocab.json", "*_questions.h5", "*_features.h5", "*_scenes.json")
 
@@ -21,7 +21,7 @@ def folder_digest(folder: Path) -> str:
     return digest({file.name: file_digest(file) for file in released_files_in(folder)})
 
 
-def source_digest(source: Path, layout: Layout) -> str:
+def source_digest(source: Path, store: Store) -> str:
     """What runs on `source` are named after. For a dataset file, it is the checksum of its arrays.
 
     Results on the same arrays may already have another digest: that of the released folder from
@@ -30,27 +30,27 @@ def source_digest(source: Path, layout: Layout) -> str:
     if not source.is_file():
         return folder_digest(source)
     checksum = read_arrays(source, "dataset")[0]["checksum"]
-    in_use = {name for name, arrays in _stored_digests(layout) if name and arrays == checksum}
+    in_use = {name for name, arrays in _stored_digests(store) if name and arrays == checksum}
     preferred = [file_digest(source), checksum, *sorted(in_use)]
     return next((name for name in preferred if name in in_use), checksum)
 
 
-def digest_of_named_source(source: Path, layout: Layout, key: str) -> str:
+def digest_of_named_source(source: Path, store: Store, key: str) -> str:
     """The digest of the dataset that a study names under `key`. A missing one is refused."""
     if not source.exists():
         refuse(key, f"{source} does not exist. Name a dataset file or a released folder.")
-    return source_digest(source, layout)
+    return source_digest(source, store)
 
 
-def _stored_digests(layout: Layout) -> Iterator[tuple[str, str]]:
+def _stored_digests(store: Store) -> Iterator[tuple[str, str]]:
     """The source digest and the checksum of each dataset, and of one run of each cell."""
     unreadable = suppress(SqoopError, LookupError, TypeError)  # its own reader will report it
-    for folder in (layout.root / "data", layout.root / "published" / "data"):
+    for folder in (store.root / "data", store.root / "published" / "data"):
         for path in listed(folder, "*.json"):
             with unreadable:
                 record = read_json(path, "dataset-record")
                 yield record["settings"]["source_digest"], record["checksum"]
-    for cell in listed(layout.root / "runs", "*"):
+    for cell in listed(store.root / "runs", "*"):
         for path in listed(cell, "seed*/record.json")[:1]:
             with unreadable:
                 record = read_json(path, "run-record")

@@ -12,9 +12,9 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from sqoop.storage import Stamp, digest, file_digest, stamp_of
-from sqoop.study.code_digest import code_of
+from sqoop.store.code_digest import code_of
+from sqoop.store.statements import parse_statements
 from sqoop.study.runs import ModelSettings
-from sqoop.study.statements import parse_statements
 
 ABSENT = "absent"
 # In the code of a study that was packed whole, these hold the files that did not lie beside it.

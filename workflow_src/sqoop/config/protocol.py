@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import cache
 
+from sqoop.config.cell_factory import CellFactory
+from sqoop.config.study_files import MINI, merged_lineage, read_lineage
+from sqoop.store.folders import Store
 from sqoop.study.axes import STANDING
 from sqoop.study.catalogue import PAPERS_MODELS, STAND_IN
-from sqoop.study.cell_factory import CellFactory
 from sqoop.study.fields import changed
 from sqoop.study.grid import Margins, Row, Study
-from sqoop.study.layout import Layout
-from sqoop.study.study_files import MINI, merged_lineage, read_lineage
 
 VARIANTS: dict[str, dict[str, object]] = {
     "": {},
@@ -112,7 +112,7 @@ def _of_the_miniature(row: Row) -> dict[str, object]:
 
 @cache
 def _miniature() -> CellFactory:
-    return CellFactory(merged_lineage(read_lineage(MINI)), Layout())
+    return CellFactory(merged_lineage(read_lineage(MINI)), Store())
 
 
 def _spell(key: str, value: object) -> str:

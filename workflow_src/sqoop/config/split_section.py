@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
+from sqoop.config.pair_files import read_pair_file
 from sqoop.errors import EntryError
 from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
-from sqoop.study.pair_files import read_pair_file
 from sqoop.study.settings import ALPHABET, RELATIONS, USUAL, DataSettings
 from sqoop.study.split_rules import Split, rhs_of
 

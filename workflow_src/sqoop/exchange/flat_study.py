@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from sqoop.config.study_files import with_paths
+from sqoop.config.syntax import spell
 from sqoop.storage import Json
-from sqoop.study.code_digest import code_of
-from sqoop.study.data_digest import released_files_in
+from sqoop.store.code_digest import code_of
+from sqoop.store.data_digest import released_files_in
 from sqoop.study.fields import TRUTHS, refuse
 from sqoop.study.grid import Study
-from sqoop.study.study_files import with_paths
-from sqoop.study.syntax import spell
 
 
 def flatten(raw: Json, study: Study, read: Mapping[str, Mapping[str, Path]]) -> dict[str, bytes]:

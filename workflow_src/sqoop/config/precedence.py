@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from sqoop.config.model_section import built_in_options
+from sqoop.config.study_files import merge
 from sqoop.storage import Json
 from sqoop.study.fields import is_null, mapping, refuse
-from sqoop.study.model_section import built_in_options
 from sqoop.study.runs import ModelSettings
-from sqoop.study.study_files import merge
 
 
 class Use(NamedTuple):

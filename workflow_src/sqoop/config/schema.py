@@ -9,21 +9,21 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
+from sqoop.config.cell_factory import DATA_FIELDS
+from sqoop.config.further_tests import MAX_TEST_SETS, TEST_SET_FIELDS
+from sqoop.config.loading import FILE_KEYS, PROTOCOL
+from sqoop.config.model_section import OWN, OWN_MODEL_FIELDS
+from sqoop.config.outputs import KIND, METRIC, OUTPUT_KEYS, SEED_COUNT, SEED_LIST, WIDTH
+from sqoop.config.own_questions import BOUND, QUESTION_KEYS, TEST_KEYS
+from sqoop.config.split_section import SPLIT_KEYS, TESTED
+from sqoop.config.training_section import COUNTS_STEPS, INHERIT
 from sqoop.storage import Json
 from sqoop.study.axes import axis_keys, short_names
 from sqoop.study.catalogue import MODELS, PAPERS_MODELS
-from sqoop.study.cell_factory import DATA_FIELDS
 from sqoop.study.fields import Field, fields_of
-from sqoop.study.further_tests import MAX_TEST_SETS, TEST_SET_FIELDS
 from sqoop.study.grid import Margins
-from sqoop.study.loading import FILE_KEYS, PROTOCOL
 from sqoop.study.measures import NAME, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET
-from sqoop.study.model_section import OWN, OWN_MODEL_FIELDS
-from sqoop.study.outputs import KIND, METRIC, OUTPUT_KEYS, SEED_COUNT, SEED_LIST, WIDTH
-from sqoop.study.own_questions import BOUND, QUESTION_KEYS, TEST_KEYS
 from sqoop.study.settings import RELATIONS, Execution, TrainingSettings
-from sqoop.study.split_section import SPLIT_KEYS, TESTED
-from sqoop.study.training_section import COUNTS_STEPS, INHERIT
 
 _TEXT = {"type": ["string", "number"]}
 _SECTIONS = {

@@ -7,13 +7,13 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from sqoop.config.split_section import names_a_file
+from sqoop.config.syntax import read_argument, read_yaml
 from sqoop.errors import SqoopError, suggest
 from sqoop.home import HOME
 from sqoop.storage import Json, listed
+from sqoop.store.folders import RESERVED
 from sqoop.study.fields import EMPTY, Field, as_list, mapping, refuse
-from sqoop.study.layout import RESERVED
-from sqoop.study.split_section import names_a_file
-from sqoop.study.syntax import read_argument, read_yaml
 
 PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
 PARENTS = ("extends", "settings_from")  # the keys that name studies to inherit from, in order

@@ -15,7 +15,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from sqoop.storage import Json, digest
-from sqoop.study.module_files import module_file
+from sqoop.store.module_files import module_file
 from sqoop.study.runs import ModelSettings
 
 

@@ -8,18 +8,18 @@ laid over the sections by `precedence.py`.
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sqoop.config.model_section import read_models, read_value
+from sqoop.config.split_section import SplitSection
+from sqoop.config.training_section import read_training, resolve_training
 from sqoop.errors import suggest
 from sqoop.storage import Json
+from sqoop.store.data_digest import digest_of_named_source
+from sqoop.store.folders import Store
 from sqoop.study.axes import column
 from sqoop.study.catalogue import PAPERS_MODELS
-from sqoop.study.data_digest import digest_of_named_source
 from sqoop.study.fields import Field, fields_of, join, mapping, read_label, read_section, refuse
-from sqoop.study.layout import Layout
-from sqoop.study.model_section import read_models, read_value
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings
-from sqoop.study.split_section import SplitSection
-from sqoop.study.training_section import read_training, resolve_training
 
 DATA_FIELDS = fields_of(DataSettings) | {"source": Field("")}
 
@@ -38,8 +38,8 @@ class Variant:
 
 
 class CellFactory:
-    def __init__(self, raw: Json, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, raw: Json, store: Store) -> None:
+        self._store = store
         self.data = DataSettings(**read_section(raw.get("data"), DATA_FIELDS, "data"))
         self.splits = SplitSection(raw.get("splits"))
         self.training = read_training(raw.get("training"), "training")
@@ -92,7 +92,7 @@ class CellFactory:
             )
         if data not in self._datasets:
             data.check(join(path, "rhs"))
-            self._datasets[data] = _identify(data, self._layout) if data.source else data
+            self._datasets[data] = _identify(data, self._store) if data.source else data
         return self._datasets[data]
 
     def _refuse_unusual_steps(self, model: ModelSettings) -> None:
@@ -124,12 +124,12 @@ def _read_variant(raw: object, options: Json, path: str) -> Variant:
     return Variant(section, training, data)
 
 
-def _identify(data: DataSettings, layout: Layout) -> DataSettings:
+def _identify(data: DataSettings, store: Store) -> DataSettings:
     for key in data.changes.keys() - {"rhs"}:
         refuse(
             f"data.{key.removesuffix('_rules')}",
             "has no effect on a dataset read from data.source. Remove one.",
         )
     source = Path(data.source.replace("{rhs}", str(data.rhs)))
-    digest = digest_of_named_source(source, layout, "data.source")
+    digest = digest_of_named_source(source, store, "data.source")
     return replace(data, source=str(source), source_digest=digest)

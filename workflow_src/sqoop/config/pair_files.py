@@ -7,8 +7,8 @@ import os
 import re
 from pathlib import Path
 
+from sqoop.config.syntax import MAX_BYTES
 from sqoop.study.fields import refuse
-from sqoop.study.syntax import MAX_BYTES
 
 Line = tuple[int, list[str]]  # its number and its cells
 _DELIMITERS = ",;\t|"

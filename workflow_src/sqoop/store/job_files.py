@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from sqoop.storage import file_digest, read_json, to_json
+from sqoop.store.folders import RunFolder
 from sqoop.study.extras import NO_EXTRAS, Extras
-from sqoop.study.layout import RunFolder
 from sqoop.study.runs import Cell
 from sqoop.study.settings import DataSettings, Execution
 

@@ -13,27 +13,27 @@ from sqoop.data.dataset_record import dataset_record
 from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
 from sqoop.storage import read_json, to_json, write_json
-from sqoop.study.earlier import make_current
+from sqoop.store.earlier import make_current
+from sqoop.store.folders import RunFolder, Store
+from sqoop.store.locks import holding
 from sqoop.study.extras import NO_EXTRAS, Extras, with_extras
-from sqoop.study.layout import Layout, RunFolder
-from sqoop.study.locks import holding
 from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings, Execution
 
 log = logging.getLogger(__name__)
 
 
-def generate(settings: DataSettings, layout: Layout) -> Dataset:
-    dataset, record = make_dataset(settings, layout), layout.dataset_record(settings)
-    for known in (record, layout.published_dataset(settings)):
+def generate(settings: DataSettings, store: Store) -> Dataset:
+    dataset, record = make_dataset(settings, store), store.dataset_record(settings)
+    for known in (record, store.published_dataset(settings)):
         if known.exists() and read_json(known, "dataset-record")["checksum"] != dataset.checksum:
             raise SqoopError(
                 f"{settings.name} no longer comes out with the checksum in {known}, so the "
                 "generator has changed. Restore it, or give it a new revision."
             )
     write_json(record, "dataset-record", dataset_record(dataset))
-    dataset.save(layout.dataset(settings))
-    log.info("Wrote %s", layout.dataset(settings))
+    dataset.save(store.dataset(settings))
+    log.info("Wrote %s", store.dataset(settings))
     return dataset
 
 

@@ -17,11 +17,11 @@ from typing import Any
 
 from sqoop.home import PACKAGE
 from sqoop.storage import Json
-from sqoop.study.code_digest import code_of
-from sqoop.study.model_files import code_folders, content_digest, name_of
-from sqoop.study.module_files import is_library, paths_from_models
+from sqoop.store.code_digest import code_of
+from sqoop.store.model_files import code_folders, content_digest, name_of
+from sqoop.store.module_files import is_library, paths_from_models
+from sqoop.store.trust import require_trusted_path
 from sqoop.study.runs import ModelSettings
-from sqoop.study.trust import require_trusted_path
 
 # What these functions read is for their own use, even when a model calls them.
 _MACHINERY = (
@@ -29,8 +29,8 @@ _MACHINERY = (
     "linecache",
     "sqoop.fast.native",
     "sqoop.storage.read_json",
-    "sqoop.study.code_digest",
-    "sqoop.study.outdated",
+    "sqoop.store.code_digest",
+    "sqoop.store.outdated",
     "sqoop.training.run_context",
     "torch._dynamo",
     "torch._inductor",

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from sqoop.errors import OutdatedError, SqoopError
 from sqoop.storage import Json, Stamp, digest, read_header, read_json, stamp_of, write_json
-from sqoop.study.code_digest import code_of
-from sqoop.study.digest_of_0_3_0 import digest_of_0_3_0
-from sqoop.study.file_watch import files_read
-from sqoop.study.model_files import code_folders, content_digest, locate
+from sqoop.store.code_digest import code_of
+from sqoop.store.file_watch import files_read
+from sqoop.store.model_files import code_folders, content_digest, locate
+from sqoop.store.older.digest_of_0_3_0 import digest_of_0_3_0
 from sqoop.study.runs import ModelSettings
 
 _BEFORE_0_3_0 = ("0.1.", "0.2.")
