@@ -108,7 +108,8 @@ def invent(run, measures, dataset=None, status="finished", light=False):
     }
 
 
-def store(store, record, origin="local"):
+def save(store, record, origin="local"):
+    """Write the record where a run of that origin lies, and return its path."""
     name = record["run"]
     relative = f"runs/{name}/record.json" if origin == "local" else f"published/runs/{name}.json"
     (store.root / relative).parent.mkdir(parents=True, exist_ok=True)
@@ -122,6 +123,4 @@ def invent_study(study, store, measures=as_the_paper_says, origin="local", light
     for row in study.cell_rows.values():
         for run in row.runs:
             if found := measures(row, run.seed):
-                store(
-                    store, invent(run, found, records.dataset(row.cell.data), light=light), origin
-                )
+                save(store, invent(run, found, records.dataset(row.cell.data), light=light), origin)

@@ -9,7 +9,7 @@ from selenium import webdriver
 
 from invented import invent_study
 from sqoop.config.loading import load_study
-from sqoop.store import store as layout_module
+from sqoop.store import folders
 from sqoop.store.folders import Store
 from support import snakemake, write_study
 
@@ -67,8 +67,8 @@ def empty(reported):
 def unpublished(tmp_path, monkeypatch):
     """An empty `results/`, out of reach of the records that the project ships."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(layout_module, "HOME", tmp_path)
-    return layout_module.Store()
+    monkeypatch.setattr(folders, "HOME", tmp_path)
+    return Store()
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from invented import invent, store
+from invented import invent, save
 from sqoop.analysis.integrity import DatasetRecord
 from sqoop.analysis.mistakes import Mistakes, scenes_tested
 from sqoop.analysis.records import Records
@@ -77,7 +77,7 @@ def test_flattery_is_a_paired_difference_and_origins_stay_apart(unpublished):
     chosen, fair = [10, 20, 30], [11, 23, 32]
     for row, origin in zip(study.rows, ("local", "published"), strict=True):
         for run, a, b in zip(row.runs, chosen, fair, strict=True):
-            store(
+            save(
                 unpublished, invent(run, {"test_error_pct": a, "test_error_pct_by_seen": b}), origin
             )
     local, published = by_model(results_of(study, unpublished)).itertuples()

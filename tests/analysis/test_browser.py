@@ -9,7 +9,7 @@ import pytest
 from browsing import DESKTOP, PHONE, assert_sound, box, find, find_all, start_here, text, visit
 from selenium.webdriver import ActionChains, Keys
 
-from invented import invent, invent_study, store
+from invented import invent, invent_study, save
 from sqoop.config.loading import load_study
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.store.folders import Store
@@ -169,7 +169,7 @@ def test_a_few_runs_lead_the_page_with_what_is_missing_and_which_diverged(browse
     assert re.search(r"4 of 4 runs are missing: .*\d+ seconds", text(find(browser, ".missing")))
     runs = list(study.runs.values())
     for run, error, status in ((runs[0], 0.5, "finished"), (runs[2], 50, "diverged")):
-        store(unpublished, invent(run, {"test_error_pct": error}, status=status))
+        save(unpublished, invent(run, {"test_error_pct": error}, status=status))
     visit(browser, refresh_summary(study, unpublished).page, PHONE)
     headline = find(browser, "#findings li")
     assert box(headline)["bottom"] < 600 and box(headline)["right"] <= PHONE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from invented import invent, store
+from invented import invent, save
 from sqoop.analysis.integrity import read_dataset_record, read_run_record
 from sqoop.analysis.records import Records
 from sqoop.config.loading import load_study
@@ -20,7 +20,7 @@ V1 = Path(__file__).parents[1] / "formats/v1"
 @pytest.fixture
 def paths(unpublished):
     study = load_study(write_study(seeds=2))
-    return [store(unpublished, invent(run, {"test_error_pct": 5})) for run in study.runs.values()]
+    return [save(unpublished, invent(run, {"test_error_pct": 5})) for run in study.runs.values()]
 
 
 def edited(**changes):

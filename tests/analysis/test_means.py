@@ -9,7 +9,7 @@ import pytest
 from pandas import DataFrame
 
 import sqoop as package
-from invented import invent, store
+from invented import invent, save
 from sqoop.config.loading import load_study
 from sqoop.exhibits.formats import to_csv
 from sqoop.exhibits.summary import refresh_summary
@@ -27,7 +27,7 @@ def summary(own, published=0, precisions=("fp32",) * 5):
         for run, precision in zip(study.rows[0].runs[:count], precisions, strict=False):
             record = invent(run, {"test_error_pct": error}, light=True)
             record["training"][0]["precision"] = precision
-            store(Store(), record, origin)
+            save(Store(), record, origin)
     return refresh_summary(study, Store())
 
 

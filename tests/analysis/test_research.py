@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from invented import invent, invent_study, store
+from invented import invent, invent_study, save
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.comparison import compare, usual_pairs
 from sqoop.analysis.departures import departures
@@ -126,7 +126,7 @@ def test_a_model_without_runs_keeps_no_others_from_being_compared(unpublished, t
     study = load_study(write_study(cells=cells, seeds=1))
     for run in study.runs.values():
         if run.cell.model.name in trained:
-            store(unpublished, invent(run, {"test_error_pct": 5}))
+            save(unpublished, invent(run, {"test_error_pct": 5}))
     assert usual_pairs(results_of(study, unpublished)) == pairs
 
 

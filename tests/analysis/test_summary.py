@@ -14,13 +14,13 @@ from colorspacious import cspace_convert, deltaE
 from matplotlib.colors import to_rgb
 from selenium.webdriver.common.by import By
 
-from invented import invent
+from invented import invent, save
 from sqoop.analysis.records import Records
 from sqoop.config.loading import load_study
 from sqoop.exhibits.colours import GREY
 from sqoop.exhibits.figures import draw_figure
 from sqoop.exhibits.summary import refresh_summary
-from sqoop.store import store as layout_module
+from sqoop.store import folders
 from sqoop.store.folders import Store
 from sqoop.study.catalogue import MODELS
 from sqoop.study.grid import KINDS
@@ -33,7 +33,7 @@ NASTY = "=1+1 <script>document.title='x'</script> 50% $_$ \\end{table} & `a` *b"
 def keep(store, run, error, origin="local", status="finished", dataset=None):
     measures = {"test_error_pct": error, "kappa": 0.7}
     measures |= {"p_tree_final": 0.2} if "p0" in run.cell.model.options else {}
-    store(store, invent(run, measures, dataset, status), origin)
+    save(store, invent(run, measures, dataset, status), origin)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def paper(tmp_path_factory):
     fill("model=attention-find rhs=18", [0.1, 0.3], "table2")
     fill("model=chain-residual rhs=2", [40, 44], "figure3", origin="published")
     with pytest.MonkeyPatch.context() as patch:  # keep the real published runs out of it
-        patch.setattr(layout_module, "HOME", store.root)
+        patch.setattr(folders, "HOME", store.root)
         shutil.copytree(
             Path(__file__).parents[2] / "results/published/data", store.root / "published/data"
         )
