@@ -86,6 +86,11 @@ def test_an_empty_section_keeps_what_it_inherits(typed):
     assert all("quick" not in typed("outputs.quick", text).outputs for text in ("", "null"))
 
 
+def test_null_gives_a_key_of_an_output_its_default_again(here):
+    output = from_text("outputs: {figure3: {kind: null, width: null}}", "paper").outputs["figure3"]
+    assert (output.kind, output.width) == ("table", 3.3)
+
+
 @given(st.text("a1 #:&*![]{},-?|>%@`\\", min_size=1).filter(lambda text: text == text.strip()))
 def test_a_title_on_the_command_line_is_taken_whole(text):
     assert parse_assignments([f"title={text}"]) == {"title": text}

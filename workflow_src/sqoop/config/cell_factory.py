@@ -5,73 +5,73 @@ Later wins: the frozen defaults, the study-wide sections, the section of the mod
 laid over the sections by `precedence.py`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from sqoop.config.model_section import read_models, read_value
-from sqoop.config.split_section import SplitSection
-from sqoop.config.training_section import read_training, resolve_training
+from sqoop.config.forms import ANYTHING, Form, Forms, named, read_later, section
+from sqoop.config.model_section import MODEL_SECTIONS, OPTIONS, read_models, read_value
+from sqoop.config.split_section import SPLIT, SplitSection
+from sqoop.config.training_section import INNER_TRAINING, TRAINING, TRAINING_KEYS, resolve_training
 from sqoop.errors import suggest
 from sqoop.storage import Json
 from sqoop.store.data_digest import digest_of_named_source
 from sqoop.store.folders import Store
-from sqoop.study.axes import column
+from sqoop.study.axes import column, dotted
 from sqoop.study.catalogue import PAPERS_MODELS
-from sqoop.study.fields import Field, fields_of, join, mapping, read_label, read_section, refuse
+from sqoop.study.fields import TEXT, fields_of, join, mapping, read_label, refuse
 from sqoop.study.runs import Cell, ModelSettings
 from sqoop.study.settings import DataSettings
 
-DATA_FIELDS = fields_of(DataSettings) | {"source": Field("")}
-
-
-@dataclass(frozen=True)
-class Variant:
-    options: Json
-    training: Json
-    data: Json
-
-    @property
-    def keys(self) -> frozenset[str]:
-        """The dotted keys of the settings that it changes."""
-        sections = {"model": self.options, "training": self.training, "data": self.data}
-        return frozenset(f"{name}.{key}" for name, section in sections.items() for key in section)
+_DATA_FIELDS = fields_of(DataSettings)
+_DATA = section(_DATA_FIELDS)
+AXES: Forms = dotted(data=_DATA_FIELDS, model=OPTIONS, training=TRAINING_KEYS)
+# A variant's options are read when it meets a model, since their types are the model's.
+_VARIANT_KEYS: dict[str, Form] = {key: read_later(form.schema) for key, form in OPTIONS.items()}
+_VARIANT_KEYS |= {"training": INNER_TRAINING, "data": read_later(_DATA.schema)}
+CELL_KEYS = {
+    "data": section(_DATA_FIELDS | {"source": TEXT}),
+    "training": TRAINING,
+    "every_model": section(OPTIONS),
+    "models": MODEL_SECTIONS,
+    "variants": section({}, others=section(_VARIANT_KEYS, others=ANYTHING)),
+    "splits": named(SPLIT),
+}
 
 
 class CellFactory:
+    """Makes cells from the sections of a merged study that `CELL_KEYS` declares."""
+
     def __init__(self, raw: Json, store: Store) -> None:
-        self._store = store
-        self.data = DataSettings(**read_section(raw.get("data"), DATA_FIELDS, "data"))
-        self.splits = SplitSection(raw.get("splits"))
-        self.training = read_training(raw.get("training"), "training")
-        self.models = read_models(raw)
-        self.options = dict.fromkeys(k for each in self.models.values() for k in each.model.options)
-        self.variants = dict.fromkeys(("", "default"), Variant({}, {}, {})) | {
-            read_label(name, "variants"): _read_variant(section, self.options, f"variants.{name}")
-            for name, section in mapping(raw.get("variants"), "variants").items()
+        given = {key: form.read(raw.get(key), key) for key, form in CELL_KEYS.items()}
+        self._store, self._training = store, given["training"]
+        self.data = DataSettings(**given["data"])
+        self.splits = SplitSection(given["splits"])
+        self.models = read_models(given["models"], given["every_model"])
+        options = dict.fromkeys(key for each in self.models.values() for key in each.model.options)
+        self.axes = list(dotted(data=_DATA_FIELDS, model=options, training=TRAINING_KEYS))
+        self.variants = {
+            read_label(name, "variants"): _by_section(each, options, f"variants.{name}")
+            for name, each in ({"": {}, "default": {}} | given["variants"]).items()
         }
         self._datasets: dict[DataSettings, DataSettings] = {}
 
-    @property
-    def own_models(self) -> list[str]:
-        return [name for name, entry in self.models.items() if entry.model.is_own]
-
     def cell(self, name: str, axes: Json, variant: str = "", path: str = "") -> Cell:
-        """`axes` holds settings by dotted key, as they were typed under `path`."""
+        """The cell of a model. `axes` holds settings by dotted key, as typed under `path`."""
         entry, change = self.models[name], self.variants[variant]
-        model, data = entry.model, replace(self.data, **change.data)
-        training = self.training | entry.training | change.training
+        model, data = entry.model, replace(self.data, **change["data"])
+        training = self._training | entry.training | change["training"]
         options = {
             key: _read_option(model, key, value, f"variants.{variant}.{key}")
-            for key, value in change.options.items()
+            for key, value in change["model"].items()
         }
-        for dotted, value in axes.items():
-            (section, _, key), where = dotted.partition("."), join(path, column(dotted))
-            if section == "model":
+        for axis, value in axes.items():
+            (group, _, key), where = axis.partition("."), join(path, column(axis))
+            if group == "model":
                 options[key] = _read_option(model, key, value, where)
-            elif section == "data":
-                data = replace(data, **{key: fields_of(DataSettings)[key].read(value, where)})
+            elif group == "data":
+                data = replace(data, **{key: _DATA_FIELDS[key].read(value, where)})
             else:
-                training |= read_training({key: value}, join(path, section))
+                training |= TRAINING.read({key: value}, join(path, group))
         if not model.spec and "steps" not in training:
             self._refuse_unusual_steps(model)
         model = replace(model, options=model.options | options)
@@ -112,19 +112,18 @@ def _read_option(model: ModelSettings, key: str, value: object, path: str) -> ob
     return read_value(model, key, value, path)
 
 
-def _read_variant(raw: object, options: Json, path: str) -> Variant:
-    """Its options are checked when it meets a model, since their types are the model's."""
-    section = mapping(raw, path)
-    training = read_training(section.pop("training", None), f"{path}.training")
+def _by_section(variant: Json, options: Json, path: str) -> dict[str, Json]:
+    """A variant's changes to `model`, `training` and `data`."""
+    own, data = {key: value for key, value in variant.items() if key != "training"}, {}
     # A user's model may have an option that is called `data`, and that is never a mapping.
-    given = section.pop("data") if isinstance(section.get("data"), dict) else None
-    data = read_section(given, fields_of(DataSettings), f"{path}.data")
-    if any(key not in options for key in section):
-        mapping(section, path, [*options, "training", "data"])
-    return Variant(section, training, data)
+    if isinstance(own.get("data"), dict):
+        data = _DATA.read(own.pop("data"), f"{path}.data")
+    mapping(own, path, [*options, "training", "data"])
+    return {"model": own, "training": variant.get("training", {}), "data": data}
 
 
 def _identify(data: DataSettings, store: Store) -> DataSettings:
+    """The settings of a dataset that is read from disk, with the digest of its content."""
     for key in data.changes.keys() - {"rhs"}:
         refuse(
             f"data.{key.removesuffix('_rules')}",

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from sqoop.config.cell_factory import CellFactory
-from sqoop.config.further_tests import check_test_sets, read_test_sets
-from sqoop.config.outputs import output_names, read_outputs
-from sqoop.config.own_questions import read_questions
+from sqoop.config.further_tests import check_test_sets, resolve_test_sets
+from sqoop.config.outputs import Grid
+from sqoop.config.own_questions import resolve_question
 from sqoop.config.precedence import refuse_unused, with_typed
-from sqoop.config.protocol import MINIATURE, NONE, PROTOCOLS, with_its_protocol
+from sqoop.config.protocol import with_its_protocol
+from sqoop.config.schema import FILE_KEYS, STUDY_FILE
 from sqoop.config.study_files import (
     PARENTS,
     anchor_paths,
@@ -23,25 +24,9 @@ from sqoop.config.syntax import line_of, spell
 from sqoop.errors import EntryError, SqoopError
 from sqoop.storage import Json
 from sqoop.store.folders import Store
-from sqoop.study.fields import (
-    UNPRINTABLE,
-    Field,
-    fields_of,
-    mapping,
-    pick,
-    read_label,
-    read_section,
-    refuse,
-)
+from sqoop.study.fields import TEXT, UNPRINTABLE, mapping, refuse
 from sqoop.study.grid import Margins, Study
 from sqoop.study.settings import Execution
-
-FILE_KEYS = (
-    *("title", "protocol", "seeds", "data", "training", "every_model", "models", "variants"),
-    *("splits", "test_sets", "outputs", "questions", "margins", "execution", *PARENTS),
-)
-PROTOCOL = Field("paper", choices=(*PROTOCOLS, MINIATURE, NONE))
-_TEXT = Field("")
 
 
 @dataclass(frozen=True)
@@ -56,7 +41,7 @@ class StudySource:
     @classmethod
     def of(cls, reference: str | None, overrides: Mapping[str, Any] | None) -> "StudySource":
         over = mapping(overrides, "", [*FILE_KEYS, "study"])
-        named = [_TEXT.read(over.pop("study"), "study")] if "study" in over else []
+        named = [TEXT.read(over.pop("study"), "study")] if "study" in over else []
         named = [*([] if reference is None else [reference]), *named] or ["paper"]
         if over.keys() & PARENTS or {"title", "outputs"} <= over.keys():
             refuse("study", "a whole study cannot be laid over another. Use --config study=FILE.")
@@ -67,6 +52,7 @@ class StudySource:
         return cls(name, reference, read_lineage(path), anchor_paths(over, Path()))
 
     def merged(self) -> Json:
+        """The files and the overrides as one study, whose values are still as they were typed."""
         raw = with_typed(merged_lineage(self.files), self.overrides)
         return mapping(raw, "", FILE_KEYS)
 
@@ -87,8 +73,9 @@ def load_factory(reference: str | None, overrides: Json) -> tuple[CellFactory, E
     """A study's settings without its grid, for one stage by hand."""
     source = StudySource.of(reference, overrides)
     raw = source.merged()
+    execution = Execution(**FILE_KEYS["execution"].read(raw.get("execution"), "execution"))
     with source.naming_lines():
-        return CellFactory(raw, Store()), _read_execution(raw)
+        return CellFactory(raw, Store()), execution
 
 
 def load_study(
@@ -99,24 +86,27 @@ def load_study(
     """`reference` is a name in `studies/` or a path. It may also come as the override `study`."""
     source, store = StudySource.of(reference, overrides), store or Store()
     name, reference, raw = source.name, source.reference, source.merged()
-    test_sets = read_test_sets(raw.get("test_sets"), output_names(raw), store)
+    given = STUDY_FILE.read(raw, "")
+    test_sets = resolve_test_sets(given.get("test_sets", {}), given.get("outputs", {}), store)
     with source.naming_lines():
-        outputs, uses = read_outputs(raw, store, list(test_sets))
+        grid = Grid(given, CellFactory(raw, store))
+        outputs = {key: grid.output(key, each) for key, each in given.get("outputs", {}).items()}
     if not any(output.rows for output in outputs.values()):
         refuse("outputs", "no output names any cell. Add one, or start with `extends: paper`.")
-    refuse_unused(source.overrides, uses)
+    refuse_unused(source.overrides, grid.factory, grid.listed)
     file_name = name if name == "paper" else UNPRINTABLE.sub("?", Path(reference).stem)
     study = Study(
         name=name,
         arguments=_arguments(reference, overrides or {}),
-        title=read_label(raw.get("title", file_name), "title"),
-        protocol=pick(raw.get("protocol", PROTOCOL.default), PROTOCOL.choices, "protocol"),
+        title=given.get("title", file_name),
+        protocol=given.get("protocol", "paper"),
         outputs=outputs,
-        execution=_read_execution(raw),
-        margins=Margins(**read_section(raw.get("margins"), fields_of(Margins), "margins")),
+        execution=Execution(**given.get("execution", {})),
+        margins=Margins(**given.get("margins", {})),
         test_sets=test_sets,
     )
-    study = replace(study, questions=read_questions(raw.get("questions"), study))
+    asked = (resolve_question(key, each, study) for key, each in given.get("questions", {}).items())
+    study = replace(study, questions=tuple(asked))
     check_test_sets(study)
     return with_its_protocol(study)
 
@@ -133,7 +123,3 @@ def _arguments(reference: str, overrides: Mapping[str, Any]) -> tuple[str, ...]:
     path = f"./{reference}" if reference.startswith("-") else reference
     study = ["--study", path] if reference != "paper" else []
     return (*study, *(["--", "--config", *changes] if changes else []))
-
-
-def _read_execution(raw: Json) -> Execution:
-    return Execution(**read_section(raw.get("execution"), fields_of(Execution), "execution"))

@@ -1,23 +1,16 @@
 """Settings typed on the command line: they beat the study's files, and must reach some cell."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
+from sqoop.config.cell_factory import CellFactory
 from sqoop.config.model_section import built_in_options
 from sqoop.config.study_files import merge
 from sqoop.storage import Json
+from sqoop.study.axes import dotted
 from sqoop.study.fields import is_null, mapping, refuse
-from sqoop.study.runs import ModelSettings
+from sqoop.study.grid import Row
 
-
-class Use(NamedTuple):
-    """How one row of an output gets its settings."""
-
-    model: ModelSettings
-    variant: str
-    of_model: frozenset[str]  # the dotted keys that the model's own section sets
-    of_variant: frozenset[str]  # the dotted keys that its variant sets
-    of_axes: frozenset[str]  # those that its group lists, and `seeds` if the group has its own
+Key = tuple[str, ...]  # the path of a setting, as in ("models", "mac", "dim")
 
 
 def with_typed(raw: Json, typed: Json) -> Json:
@@ -33,11 +26,11 @@ def with_typed(raw: Json, typed: Json) -> Json:
     return merge(merge(raw, {"models": sections} if sections else {}), typed)
 
 
-def refuse_unused(typed: Json, uses: list[Use]) -> None:
-    """Refuse the first typed setting that no row takes."""
+def refuse_unused(typed: Json, factory: CellFactory, listed: list[tuple[Row, set[str]]]) -> None:
+    """Refuse the first typed setting that no row takes. `listed` is as a `Grid` collects it."""
     given = set(_keys(typed))
     for key in sorted(given):
-        if not any(_reaches(key, use, given) for use in uses):
+        if not any(_reaches(key, given, factory, row, axes) for row, axes in listed):
             refuse(
                 ".".join(key),
                 "reaches no cell of this study. Either no cell has that model, variant or option, "
@@ -46,7 +39,7 @@ def refuse_unused(typed: Json, uses: list[Use]) -> None:
             )
 
 
-def _keys(typed: Json) -> Iterator[tuple[str, ...]]:
+def _keys(typed: Json) -> Iterator[Key]:
     """The path of each typed setting that is meant for cells."""
     if "seeds" in typed:
         yield ("seeds",)
@@ -61,22 +54,22 @@ def _keys(typed: Json) -> Iterator[tuple[str, ...]]:
                     yield section, name, key
 
 
-def _reaches(key: tuple[str, ...], use: Use, given: set[tuple[str, ...]]) -> bool:
-    section, name, model = key[0], key[-1], use.model
+def _reaches(key: Key, given: set[Key], factory: CellFactory, row: Row, axes: set[str]) -> bool:
+    """Whether the row takes the typed `key`, and not an axis, a variant or another typed key."""
+    section, name, model = key[0], key[-1], row.cell.model
     # A key of four parts names its group third, as in models.mac.training.lr.
     group = key[2] if len(key) == 4 else section if section in ("data", "training") else "model"
-    dotted = "seeds" if section == "seeds" else f"{group}.{name}"
-    if dotted in use.of_axes:
+    setting = "seeds" if section == "seeds" else f"{group}.{name}"
+    if setting in axes:
         return False
     if section == "variants":
-        return key[1] == use.variant
-    if dotted in use.of_variant:
+        return key[1] == row.variant
+    if setting in dotted(**factory.variants[row.variant]):
         return False
-    inherits = bool(model.like) and dotted not in use.of_model
-    owners = [model.name, *[model.like] * inherits]  # the sections that could set it
+    inherits = model.like and setting not in factory.models[model.name].stated
+    owners = [model.name, model.like] if inherits else [model.name]  # whose sections could set it
     if section == "models":
         return key[1] in owners
     if section == "every_model":
-        has_it = name in model.defaults
-        return has_it and all(("models", owner, name) not in given for owner in owners)
+        return name in model.defaults and all(("models", o, name) not in given for o in owners)
     return all(("models", owner, *key) not in given for owner in owners)

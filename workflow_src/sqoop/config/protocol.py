@@ -15,7 +15,8 @@ VARIANTS: dict[str, dict[str, object]] = {
     "": {},
     "default": {},
     "hard-coded": {"model.control": "hard-coded"},
-    **{f"{n} unit{'s' * (n > 1)}": {"model.cells": n} for n in (1, 2, 3, 6, 24)},
+    "1 unit": {"model.cells": 1},
+    **{f"{n} units": {"model.cells": n} for n in (2, 3, 6, 24)},
     **{f"dim. {n}": {"model.dim": n} for n in (64, 256, 512)},
     **{
         f"weight decay {n}": {"training.weight_decay": float(n)}
@@ -73,6 +74,7 @@ def deviations(study: Study) -> list[str]:
 
 
 def is_in_the_paper(row: Row) -> bool:
+    """Whether the paper has the row's model and variant, and the study adds no axis to them."""
     model = row.cell.model
     known = model.name in PAPERS_MODELS and not model.is_own and row.variant in VARIANTS
     return known and not row.is_added

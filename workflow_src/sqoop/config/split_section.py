@@ -6,14 +6,33 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
+from sqoop.config.forms import optional, read_later, section, without_default
 from sqoop.config.pair_files import read_pair_file
 from sqoop.errors import EntryError
-from sqoop.study.fields import Field, as_list, is_null, mapping, pick, read_label, refuse
+from sqoop.storage import Json
+from sqoop.study.fields import (
+    TEXT,
+    Field,
+    as_list,
+    is_null,
+    mapping,
+    one_or_more,
+    pick,
+    read_label,
+    refuse,
+)
 from sqoop.study.settings import ALPHABET, RELATIONS, USUAL, DataSettings
 from sqoop.study.split_rules import Split, rhs_of
 
-SPLIT_KEYS = ("pairs", "never_x", "never_y", "held_out_relations", "test")
-TESTED = ("named", "all")
+_SYMBOLS = optional(read_later(one_or_more(TEXT.schema)))
+_PAIRS = read_later(one_or_more(_SYMBOLS.schema))
+_RULES = {
+    "pairs": _PAIRS,
+    "never_x": _SYMBOLS,
+    "never_y": _SYMBOLS,
+    "held_out_relations": read_later(section(dict.fromkeys(RELATIONS, _PAIRS)).schema),
+}
+SPLIT = section(_RULES | {"test": optional(without_default(Field("", choices=("named", "all"))))})
 Keys = tuple[str | int, ...]  # the way to an entry of the study
 
 
@@ -36,14 +55,14 @@ def names_a_file(value: object) -> bool:
 
 
 class SplitSection:
-    def __init__(self, raw: object) -> None:
+    """A study's own splits, each as `SPLIT` has read it."""
+
+    def __init__(self, sections: Json) -> None:
         self._splits: dict[str, tuple[Split, list[_Entry]]] = {}
-        for name, section in mapping(raw, "splits").items():
-            if is_null(section):
-                continue
+        for name, given in sections.items():
             if read_label(name, "splits") == USUAL:
                 raise EntryError(("splits", name), "is the name of the paper's split. Rename it.")
-            split, entries = _read_split(section, ("splits", name))
+            split, entries = _read_split(given, ("splits", name))
             for other in (n for n, (known, _) in self._splits.items() if known.text == split.text):
                 raise EntryError(("splits", name), f"is the same split as {other}. Remove one.")
             self._splits[name] = split, entries
@@ -63,21 +82,21 @@ class SplitSection:
         return data
 
 
-def _read_split(raw: object, keys: Keys) -> tuple[Split, list[_Entry]]:
-    path = ".".join(map(str, keys))
-    section = mapping(raw, path, SPLIT_KEYS)
-    pairs = list(_read_pairs(section.get("pairs"), (*keys, "pairs")))
-    never_x, never_y = (list(_read_symbols(section.get(k), (*keys, k))) for k in SPLIT_KEYS[1:3])
+def _read_split(given: Json, keys: Keys) -> tuple[Split, list[_Entry]]:
+    pairs = list(_read_pairs(given.get("pairs"), (*keys, "pairs")))
+    never_x, never_y = (
+        list(_read_symbols(given.get(key, []), (*keys, key))) for key in ("never_x", "never_y")
+    )
     relations: dict[str, list[_Entry]] = {}
-    where = f"{path}.held_out_relations"
-    for word, listed in mapping(section.get("held_out_relations"), where).items():
+    where = f"splits.{keys[1]}.held_out_relations"
+    for word, listed in mapping(given.get("held_out_relations"), where).items():
         found = _read_pairs(listed, (*keys, "held_out_relations", word))
         relations.setdefault(pick(word, RELATIONS, where), []).extend(found)
     held_out = [entry for entries in relations.values() for entry in entries]
     names_some = bool(never_x or never_y or held_out)
     if not (pairs or names_some):
-        raise EntryError(keys, f"has no rule. Give one of {', '.join(SPLIT_KEYS[:-1])}.")
-    test = pick(section.get("test") or ("named" if names_some else "all"), TESTED, f"{path}.test")
+        raise EntryError(keys, f"has no rule. Give one of {', '.join(_RULES)}.")
+    test = given.get("test", "named" if names_some else "all")
     if test == "named" and not names_some:
         raise EntryError(
             (*keys, "test"), "leaves nothing to test, as no symbol or relation is held out."
@@ -111,7 +130,7 @@ def _read_pairs(raw: object, keys: Keys) -> Iterator[_Entry]:
 
 
 def _read_symbols(raw: object, keys: Keys) -> Iterator[_Entry]:
-    for index, word in enumerate([] if is_null(raw) else as_list(raw)):
+    for index, word in enumerate(as_list(raw)):
         for symbol in _words(word, ".".join(map(str, keys))):
             entry = _Entry(symbol, (*keys, index))
             if len(symbol) != 1:
@@ -120,7 +139,7 @@ def _read_symbols(raw: object, keys: Keys) -> Iterator[_Entry]:
 
 
 def _words(raw: object, path: str) -> list[str]:
-    return Field("").read(raw, path).upper().replace(",", " ").split()
+    return TEXT.read(raw, path).upper().replace(",", " ").split()
 
 
 def _check_pair(entry: _Entry, split: Split) -> None:

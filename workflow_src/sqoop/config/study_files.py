@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from sqoop.errors import SqoopError, suggest
 from sqoop.home import HOME
 from sqoop.storage import Json, listed
 from sqoop.store.folders import RESERVED
-from sqoop.study.fields import EMPTY, Field, as_list, mapping, refuse
+from sqoop.study.fields import EMPTY, TEXT, as_list, refuse
 
 PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
 PARENTS = ("extends", "settings_from")  # the keys that name studies to inherit from, in order
@@ -23,7 +23,7 @@ _MAX_DEPTH = 8  # of `extends`, and of nesting within a file
 
 
 def user_path(text: str) -> Path:
-    """With `~` for the home folder. A name such as `~draft.yaml` stays as it is."""
+    """A typed path, in which `~` is the home folder. A name such as `~draft.yaml` stays."""
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
@@ -38,9 +38,8 @@ def find_study(name: str, near: Path = Path()) -> tuple[str, Path]:
     if name not in known and os.path.isfile(path):  # noqa: PTH113 (a name may be too long)
         is_paper = path.resolve() == known["paper"].resolve()
         name, known = ("paper", known) if is_paper else (path.stem, {path.stem: path})
-    name = next((n for n in known if n == name), None) or next(
-        (n for n in known if n.casefold() == name.casefold()), name
-    )
+    if name not in known:
+        name = next((each for each in known if each.casefold() == name.casefold()), name)
     if name not in known:
         refuse("study", f"{name!r} is neither a file nor a known study. {suggest(name, known)}")
     folder = re.sub(r"[^\w-]+", "-", name).strip("-")
@@ -64,7 +63,7 @@ def read_lineage(path: Path, heirs: tuple[Path, ...] = ()) -> list[tuple[Path, J
         raw.setdefault("protocol", "none")
     parents = [(key, name) for key in PARENTS for name in as_list(raw.pop(key, []))]
     for key, name in parents:
-        _, base = find_study(Field("").read(name, key), path.parent)
+        _, base = find_study(TEXT.read(name, key), path.parent)
         # An ancestor that came through an earlier parent now adds only the keys that it did not
         # give then, such as the outputs that `settings_from` left out.
         given = {} if base.resolve() in dict(lineage) else _keys_by_file(lineage)
@@ -86,46 +85,30 @@ def merged_lineage(lineage: Iterable[tuple[Path, Json]]) -> Json:
 
 
 def anchor_paths(raw: Json, folder: Path) -> Json:
-    """Paths are relative to the file that names them."""
+    """The study with its paths made absolute. `folder` holds the file that names them."""
     return with_paths(raw, lambda keys, path: str(folder.resolve() / user_path(path)))
 
 
-def with_paths(raw: Json, change: Callable[[tuple[str, ...], str], str]) -> Json:
+def with_paths(
+    raw: Mapping[str, Any], change: Callable[[tuple[str, ...], str], str], at: tuple[str, ...] = ()
+) -> Json:
     """The study with each of its paths replaced by `change(keys, path)`."""
-    for keys, path in list(_paths(raw)):
-        raw = merge(raw, _nested(keys, change(keys, path)))
-    return raw
-
-
-def _paths(raw: Json) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The keys and the value of every path that the study names."""
-
-    def sections(key: str) -> list[tuple[str, Mapping[str, Any]]]:
-        named = mapping(raw.get(key), key).items()
-        return [(name, section) for name, section in named if isinstance(section, Mapping)]
-
-    sources: list[tuple[tuple[str, ...], Mapping[str, Any]]]
-    sources = [(("data",), mapping(raw.get("data"), "data"))]
-    sources += [(("test_sets", name), section) for name, section in sections("test_sets")]
-    for keys, section in sources:
-        if section.get("source") and isinstance(section["source"], str):
-            yield (*keys, "source"), section["source"]
-    for name, model in sections("models"):
-        if "class" in model:
-            yield ("models", name, "folder"), str(model.get("folder") or "")
-    for name, split in sections("splits"):
-        key = "held_out_relations"
-        relations = mapping(split.get(key), f"splits.{name}.{key}")
-        lists = {("pairs",): split.get("pairs")} | {(key, r): v for r, v in relations.items()}
-        yield from ((("splits", name, *k), str(v)) for k, v in lists.items() if names_a_file(v))
-
-
-def _nested(keys: Sequence[str], value: Any) -> Json:
-    return {keys[0]: _nested(keys[1:], value) if keys[1:] else value}
+    changed = dict(raw)
+    for key, value in raw.items():
+        match keys := (*at, str(key)):
+            case ("data", "source") | ("test_sets", _, "source") if isinstance(value, str):
+                changed[key] = change(keys, value) if value else value
+            case ("splits", _, "pairs") | ("splits", _, "held_out_relations", _):
+                changed[key] = change(keys, value) if names_a_file(value) else value
+            case ("models", _, "class"):
+                changed["folder"] = change((*at, "folder"), str(raw.get("folder") or ""))
+            case _ if isinstance(value, Mapping) and len(keys) < _MAX_DEPTH:
+                changed[key] = with_paths(value, change, keys)
+    return changed
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any], at: tuple[str, ...] = ()) -> Json:
-    """Mappings merge key by key. Anything else, a list too, is replaced."""
+    """`over` laid over `base`. Mappings merge key by key, and anything else is replaced."""
     merged = dict(base)
     for key, value in over.items():
         inherited = merged.get(key)
@@ -150,6 +133,8 @@ def parse_assignments(assignments: Iterable[str]) -> Json:
         key, equals, text = assignment.partition("=")
         if not key or not equals:
             raise SqoopError(f"{assignment!r} is not KEY=VALUE, as in training.steps=1000.")
-        key = key.strip()
-        overrides = merge(overrides, _nested(key.split("."), read_argument(key, text)))
+        value = read_argument(key.strip(), text)
+        for name in reversed(key.strip().split(".")):
+            value = {name: value}
+        overrides = merge(overrides, value)
     return overrides

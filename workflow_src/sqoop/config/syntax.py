@@ -38,7 +38,7 @@ _Loader.add_constructor("tag:yaml.org,2002:null", lambda _, node: None if node.v
 
 
 class _Refusal(yaml.MarkedYAMLError):
-    """Of YAML that is well formed."""
+    """An error in YAML that is well formed. Its problem already names the fix."""
 
     def __init__(self, node: yaml.Node, problem: str) -> None:
         super().__init__(problem=problem, problem_mark=node.start_mark)
@@ -70,6 +70,7 @@ def _problem(error: Exception, fix: str) -> str:
 
 
 def read_yaml(path: Path) -> Json:
+    """The mapping in a file of settings, with each value still as text."""
     if not path.is_file():
         raise SqoopError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > MAX_BYTES:

@@ -1,10 +1,10 @@
 """Settings by dotted key: `data.rhs`, `model.p0`, `training.lr`. Any of them can be an axis."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from sqoop.errors import suggest
-from sqoop.study.fields import fields_of, pick, refuse
-from sqoop.study.settings import DataSettings, TrainingSettings
+from sqoop.study.fields import pick, refuse
 
 # The paper's own axes. Every table has them, under these short names.
 STANDING = {"data.rhs": "rhs", "model.p0": "p0"}
@@ -15,31 +15,20 @@ def column(key: str) -> str:
     return STANDING.get(key, key)
 
 
-def axis_keys(options: Iterable[str]) -> list[str]:
-    """The dotted key of every setting, given the names of the models' options."""
-    return [
-        *(f"data.{key}" for key in fields_of(DataSettings)),
-        *(f"model.{key}" for key in options),
-        *(f"training.{key}" for key in fields_of(TrainingSettings)),
-    ]
+def dotted(**sections: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of several sections in one mapping, under keys such as `data.rhs`."""
+    return {f"{name}.{k}": v for name, values in sections.items() for k, v in values.items()}
 
 
-def _keys_named(word: str, keys: list[str]) -> list[str]:
+def keys_named(word: str, keys: Collection[str]) -> list[str]:
     """The keys that `word` could stand for. `data.seed` has no short form, being like `seeds`."""
     exact = [key for key in keys if word in (key, column(key))]
     return exact or [key for key in keys if word == key.partition(".")[2] != "seed"]
 
 
-def short_names(keys: list[str]) -> dict[str, str]:
-    """Every word that names exactly one of `keys`, with that key."""
-    words = [*keys, *(key.partition(".")[2] for key in keys)]
-    return {word: found[0] for word in words if len(found := _keys_named(word, keys)) == 1}
-
-
-def find_axis(word: str, options: Iterable[str], path: str) -> str:
-    """The dotted key that `word` names. The section may be left out where only one has the key."""
-    keys = axis_keys(options)
-    found = _keys_named(word, keys)
+def find_axis(word: str, keys: Collection[str], path: str) -> str:
+    """The one of `keys` that `word` names. The section may be left out where only one fits."""
+    found = keys_named(word, keys)
     if len(found) > 1:
         refuse(path, f"could be {' or '.join(found)}. Spell it out.")
     if not found:
@@ -50,12 +39,13 @@ def find_axis(word: str, options: Iterable[str], path: str) -> str:
 
 
 def find_column(word: str, columns: Collection[str], path: str) -> str:
-    """`lr` will do for `training.lr`, and so will `data.rhs` for `rhs`."""
+    """The column that `word` names: `lr` will do for `training.lr`, and `data.rhs` for `rhs`."""
     short = [key for key in columns if key.partition(".")[2] == word and word not in columns]
     return short[0] if len(short) == 1 else pick(column(word), columns, path)
 
 
 def spell_value(value: object) -> str:
+    """A setting's value as tables and selectors write it."""
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(spell_value, value))}]"
     return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)

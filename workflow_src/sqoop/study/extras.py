@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.storage import Json, Stamp, digest, read_json, stamp_of
-from sqoop.study.fields import Field, pick, refuse
+from sqoop.study.fields import TEXT, pick, refuse, with_tuples
 from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings
 
 ENTRIES = ("test_sets", "views")  # of a record
@@ -37,10 +37,6 @@ class TestSet:
         """The settings of its scenes, for a run that was trained on `data`."""
         return replace(data, **self.changes)
 
-    @classmethod
-    def from_json(cls, content: Json) -> "TestSet":
-        return replace(cls(**content), outputs=tuple(content["outputs"]))
-
 
 @dataclass(frozen=True)
 class Extras:
@@ -53,7 +49,7 @@ class Extras:
         return bool(self.test_sets or self.views)
 
     def not_in(self, record: Path) -> "Extras":
-        """Those that the record's file lacks."""
+        """The test sets and views that the record's file lacks."""
         stored = _stored_keys(record, stamp_of(record)) if self else frozenset()
         test_sets = tuple(each for each in self.test_sets if ("test_sets", each.key) not in stored)
         return Extras(test_sets, tuple(v for v in self.views if ("views", v) not in stored))
@@ -63,7 +59,7 @@ class Extras:
 
     @classmethod
     def from_json(cls, content: Json) -> "Extras":
-        test_sets = tuple(map(TestSet.from_json, content.get("test_sets", ())))
+        test_sets = tuple(TestSet(**with_tuples(each)) for each in content.get("test_sets", ()))
         return cls(test_sets, tuple(content.get("views", ())))
 
 
@@ -72,7 +68,7 @@ NO_EXTRAS = Extras()
 
 @lru_cache(maxsize=100_000)
 def _stored_keys(record: Path, stamp: Stamp | None) -> frozenset[tuple[str, str]]:
-    """Empty for a damaged record, which its reader reports."""
+    """The entry and key of each extra in a record. A damaged one is left to its reader."""
     try:
         content = read_json(record, "run-record")
         return frozenset((entry, key) for entry in ENTRIES for key in content.get(entry, ()))
@@ -101,7 +97,7 @@ def check_figure_size(runs: int, questions: int, path: str) -> None:
 
 def read_view_question(raw: object, symbols: int, path: str) -> str:
     """A question in the spelling "A left_of B", followed by yes or no if its answer is chosen."""
-    text = Field("").read(raw, path).strip()
+    text = TEXT.read(raw, path).strip()
     found = re.fullmatch(r"(?i)(?:is\s+)?(\S)\s+(\S.*?)\s+(\w)\s*\??(?:\s+(yes|no))?", text[:80])
     if not found:
         refuse(path, f"{text[:80]!r} is no question. Write one as in: A left_of B")

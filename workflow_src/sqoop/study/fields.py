@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from sqoop.errors import SqoopError, suggest
+from sqoop.storage import Json
 
 TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # What XML, and so an SVG figure, cannot hold; and the other control characters.
@@ -51,8 +52,15 @@ def as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def with_tuples(content: Any) -> Any:
+    """Stored JSON with each list made a tuple again, as the frozen dataclasses hold them."""
+    if isinstance(content, dict):
+        return {key: with_tuples(value) for key, value in content.items()}
+    return tuple(map(with_tuples, content)) if isinstance(content, list) else content
+
+
 def as_number(value: Any) -> float:
-    """NaN if it is none. A leading zero changes nothing."""
+    """The number that `value` spells, or NaN if it spells none. `010` is ten, not octal."""
     if isinstance(value, Bare):
         value = value.replace("_", "")
     try:
@@ -64,16 +72,9 @@ def as_number(value: Any) -> float:
         return math.nan
 
 
-def read_label(value: object, path: str) -> str:
-    """Text that pages and figures show."""
-    text = Field("").read(value, path)
-    if odd := UNPRINTABLE.search(text):
-        refuse(
-            path,
-            f"holds {odd[0]!r}, which cannot be shown. Between double quotes a backslash starts "
-            "an escape, so put text with one in single quotes.",
-        )
-    return text
+def one_or_more(schema: Json) -> Json:
+    """The JSON schema of a value that fits `schema`, or of a list of such values."""
+    return {"anyOf": [schema, {"type": "array", "items": schema}]}
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,30 @@ class Field:
     high: float = math.inf
     choices: tuple[str, ...] = ()
     exclusive: bool = False  # the bounds themselves are refused
+    is_label: bool = False  # pages and figures show this text, so it must be printable
+
+    @property
+    def schema(self) -> Json:
+        """The JSON schema of its values."""
+        default = self.default
+        if isinstance(default, tuple):
+            item = dataclasses.replace(self, default=0).schema
+            del item["default"]
+            return one_or_more(item) | {"default": default}
+        if isinstance(default, str):
+            text = {"type": ["string", "number"]}
+            return {"enum": self.choices, "default": default} if self.choices else text
+        if isinstance(default, bool):
+            return {"type": "boolean", "default": default}
+        low, high = "minimum", "maximum"
+        if self.exclusive:
+            low, high = "exclusiveMinimum", "exclusiveMaximum"
+        bounds = {k: v for k, v in ((low, self.low), (high, self.high)) if math.isfinite(v)}
+        kind = "integer" if isinstance(default, int) else "number"
+        return {"type": kind, **bounds, "default": default}
 
     def read(self, value: object, path: str) -> Any:
+        """The value in the field's type. If it does not fit, the error names the key's `path`."""
         shown = reprlib.repr(value)
         if isinstance(self.default, tuple):
             item = dataclasses.replace(self, default=0)
@@ -95,10 +118,18 @@ class Field:
             if not isinstance(value, str | int) or str(value).lower() not in TRUTHS:
                 refuse(path, f"expected true or false, got {shown}.")
             return TRUTHS[str(value).lower()]
+        if self.choices:
+            return pick(value, self.choices, path)
         if isinstance(self.default, str):
             if isinstance(value, bool) or not isinstance(value, str | int | float):
                 refuse(path, f"expected text, got {shown}.")
-            return pick(value, self.choices, path) if self.choices else str(value)
+            if self.is_label and (odd := UNPRINTABLE.search(str(value))):
+                refuse(
+                    path,
+                    f"holds {odd[0]!r}, which cannot be shown. Between double quotes a backslash "
+                    "starts an escape, so put text with one in single quotes.",
+                )
+            return str(value)
         return self._read_number(value, path, shown)
 
     def _read_number(self, value: Any, path: str, shown: str) -> float:
@@ -114,6 +145,10 @@ class Field:
         if number > self.high:
             refuse(path, f"must be at most {self.high:,}, got {shown}.")
         return int(number) if whole else float(number)
+
+
+TEXT, LABEL = Field(""), Field("", is_label=True)
+read_label = LABEL.read
 
 
 def pick(word: object, valid: Iterable[str], path: str) -> str:
@@ -140,11 +175,9 @@ def mapping(raw: object, path: str, keys: Iterable[str] | None = None) -> dict[s
         return {}
     if not isinstance(raw, Mapping):
         refuse(path or "top level", f"expected `key: value` pairs, got {reprlib.repr(raw)}.")
-    if keys is not None:
-        valid = dict.fromkeys(keys)
-        for key in raw:
-            if key not in valid:
-                refuse(join(path, key), f"unknown key. {suggest(key, valid)}")
+    valid = dict.fromkeys(raw if keys is None else keys)
+    for key in (key for key in raw if key not in valid):
+        refuse(join(path, key), f"unknown key. {suggest(key, valid)}")
     return {str(key): value for key, value in raw.items()}
 
 
@@ -166,6 +199,7 @@ def setting(
 
 
 def fields_of(cls: Any) -> dict[str, Field]:
+    """The attributes of a dataclass that are declared with `setting`."""
     return {f.name: f.metadata["field"] for f in dataclasses.fields(cls) if "field" in f.metadata}
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, column, spell_value
 from sqoop.study.extras import USUAL_VIEW, Extras, TestSet
-from sqoop.study.fields import setting
+from sqoop.study.fields import setting, with_tuples
+from sqoop.study.measures import ERROR
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
 
@@ -28,6 +29,8 @@ KINDS = ("table", "protocol", *FIGURE_KINDS)
 
 @dataclass(frozen=True)
 class Row:
+    """A cell as one output lists it, with the seeds that it is run for."""
+
     cell: Cell
     variant: str
     seeds: tuple[int, ...]
@@ -50,6 +53,7 @@ class Row:
 
     @property
     def is_plain(self) -> bool:
+        """Whether neither a variant nor an added axis changes its model's settings."""
         return self.variant in ("", "default") and not self.is_added
 
     @property
@@ -57,6 +61,7 @@ class Row:
         return self.title_without()
 
     def title_without(self, *left_out: str) -> str:
+        """The row in words, as in "MAC, rhs 1", without the columns that are `left_out`."""
         named = {"model": self.cell.model.label, "variant": self.variant}
         axes = {k: v and f"{k.rpartition('.')[2]} {v}" for k, v in self.keys.items()}
         words = named | {key: text for key, text in axes.items() if key not in named}
@@ -69,26 +74,22 @@ class Row:
     def to_json(self) -> Json:
         return {f.name: getattr(self, f.name) for f in fields(self)} | {"cell": self.cell.name}
 
-    @classmethod
-    def from_json(cls, content: Json, cells: dict[str, Cell]) -> "Row":
-        cell, axes = cells[content["cell"]], tuple(content.get("axes", ()))
-        seeds, is_added = tuple(content["seeds"]), content.get("is_added", False)
-        return cls(cell, content["variant"], seeds, axes, is_added)
-
 
 @dataclass(frozen=True)
 class Output:
+    """A table, and perhaps a figure. Each `setting` is a key of an output in a study file."""
+
     name: str
-    kind: str
-    title: str
-    caption: str
-    metrics: tuple[str, ...]
-    rows: tuple[Row, ...]
+    kind: str = setting("table", choices=KINDS)
+    title: str = setting("", is_label=True)
+    caption: str = setting("", is_label=True)
+    metrics: tuple[str, ...] = (ERROR,)
+    rows: tuple[Row, ...] = ()
     x: str = "rhs"  # of its figure
-    x_label: str = ""  # by default, the name of that setting
+    x_label: str = setting("", is_label=True)  # by default, the name of that setting
     across: str = ""  # what its table's columns are; by default the measures, or splits for one
     down: tuple[str, ...] = ()  # what its table's rows are sorted by first
-    width: float = 3.3  # of its figure, in inches
+    width: float = setting(3.3, 2.5, 20)  # of its figure, in inches
     questions: tuple[str, ...] = ()  # that an `inside` figure shows; if empty, the usual ones
 
     @property
@@ -126,11 +127,6 @@ class Test:
 class Question:
     ask: str
     tests: tuple[Test, ...]
-
-    @classmethod
-    def from_json(cls, content: Json) -> "Question":
-        tests = (Test(**t | {"cells": tuple(map(tuple, t["cells"]))}) for t in content["tests"])
-        return cls(content["ask"], tuple(tests))
 
 
 @dataclass(frozen=True)
@@ -209,10 +205,7 @@ class Study:
 
     def to_json(self) -> Json:
         """Everything that decides what the study's pages show."""
-        outputs = {
-            name: vars(output) | {"rows": [row.to_json() for row in output.rows]}
-            for name, output in self.outputs.items()
-        }
+        outputs = self.outputs.values()
         return {
             "name": self.name,
             "arguments": self.arguments,
@@ -223,23 +216,41 @@ class Study:
             "questions": list(map(asdict, self.questions)),
             "test_sets": {name: asdict(each) for name, each in self.test_sets.items()},
             "cells": {name: cell.to_json(paths=True) for name, cell in self.cells.items()},
-            "outputs": list(outputs.values()),
+            "outputs": [vars(o) | {"rows": [row.to_json() for row in o.rows]} for o in outputs],
         }
 
     @classmethod
     def from_json(cls, content: Json) -> "Study":
+        """The study that `to_json` stored. Older releases stored fewer keys."""
+        content, outputs = with_tuples(content), {}
         cells = {name: Cell.from_json(cell) for name, cell in content["cells"].items()}
-        outputs = {}
         for output in content["outputs"]:
-            rows = (Row.from_json(row, cells) for row in output["rows"])
-            tuples = {
-                "rows": tuple(rows),
-                **{k: tuple(output.get(k, ())) for k in ("metrics", "down", "questions")},
-            }
-            outputs[output["name"]] = Output(**output | tuples)
-        name, title, protocol = (content[key] for key in ("name", "title", "protocol"))
-        arguments, margins = tuple(content["arguments"]), Margins(**content["margins"])
-        asked = tuple(map(Question.from_json, content.get("questions", ())))
-        execution = Execution(device=content.get("device", Execution.device))
-        tests = {key: TestSet.from_json(each) for key, each in content.get("test_sets", {}).items()}
-        return cls(name, arguments, title, protocol, outputs, execution, margins, asked, tests)
+            rows = tuple(Row(**row | {"cell": cells[row["cell"]]}) for row in output["rows"])
+            outputs[output["name"]] = Output(**output | {"rows": rows})
+        return cls(
+            **{key: content[key] for key in ("name", "arguments", "title", "protocol")},
+            outputs=outputs,
+            execution=Execution(device=content.get("device", Execution.device)),
+            margins=Margins(**content["margins"]),
+            questions=tuple(
+                Question(each["ask"], tuple(Test(**test) for test in each["tests"]))
+                for each in content.get("questions", ())
+            ),
+            test_sets={key: TestSet(**each) for key, each in content.get("test_sets", {}).items()},
+        )
+
+
+def measures_in_use(study: Study) -> list[tuple[str, Row, str]]:
+    """Each measure that an output or a question takes of a row, and the key that asks for it."""
+    shown = [
+        (measure, row, f"outputs.{name}.metrics")
+        for name, output in study.outputs.items()
+        for measure in output.metrics
+        for row in output.rows
+    ]
+    return shown + [
+        (test.metric, study.outputs[name].rows[index], "questions")
+        for question in study.questions
+        for test in question.tests
+        for name, index in test.cells
+    ]

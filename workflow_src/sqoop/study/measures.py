@@ -42,6 +42,8 @@ SCALAR = "scalar."  # then the name of a number that the model reports
 ON_TEST_SET = "test_error_pct."  # then the name of one of the study's further test sets
 SEEN_IN_TEST_SET = "seen_error_pct."  # the same, for the seen questions of one from disk
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")  # of a scalar or a test set
+_PREFIXES = "|".join(map(re.escape, (SCALAR, ON_TEST_SET, SEEN_IN_TEST_SET)))
+NAMED_MEASURE = f"^({_PREFIXES}){NAME.pattern}$"
 
 
 def read_measure(word: object, test_sets: Iterable[str], path: str) -> str:

@@ -20,6 +20,8 @@ class Look:
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """A built-in model's entry in the catalogue."""
+
     label: str
     target: str  # module:Class
     family: str

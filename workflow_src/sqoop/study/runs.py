@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from sqoop.storage import Json, digest
+from sqoop.study.axes import dotted
 from sqoop.study.catalogue import MODELS
-from sqoop.study.fields import changed, fields_of, pick, read_section, refuse
+from sqoop.study.fields import changed, fields_of, pick, read_section, refuse, with_tuples
 from sqoop.study.model_spec import ModelSpec
 from sqoop.study.settings import DataSettings, TrainingSettings
 
@@ -38,9 +39,8 @@ class ModelSettings:
 
     @classmethod
     def from_json(cls, content: Json) -> "ModelSettings":
-        options = {k: tuple(v) if isinstance(v, list) else v for k, v in content["options"].items()}
-        model, same_code = cls(**content), tuple(content.get("same_code", ()))
-        return replace(model, options=model.defaults | options, same_code=same_code)
+        model = cls(**with_tuples(content))
+        return replace(model, options=model.defaults | model.options)
 
     def to_json(self) -> Json:
         unsaid = () if self.like else ("like", "like_revision")
@@ -136,18 +136,13 @@ class Cell:
     def settings(self) -> dict[str, Any]:
         """Every setting, by dotted key."""
         data = {key: getattr(self.data, key) for key in fields_of(DataSettings)}
-        sections = {"data": data, "model": self.model.options, "training": vars(self.training)}
-        return {f"{name}.{k}": v for name, values in sections.items() for k, v in values.items()}
+        return dotted(data=data, model=self.model.options, training=vars(self.training))
 
     @cached_property
     def changes(self) -> dict[str, Any]:
         """Every setting that is not at its frozen default, by dotted key."""
-        sections = {
-            "data": self.data.changes,
-            "model": self.model.changes,
-            "training": changed(self.training, self.model.default_training),
-        }
-        return {f"{name}.{k}": v for name, values in sections.items() for k, v in values.items()}
+        training = changed(self.training, self.model.default_training)
+        return dotted(data=self.data.changes, model=self.model.changes, training=training)
 
     @cached_property
     def name(self) -> str:

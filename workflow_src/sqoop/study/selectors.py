@@ -11,6 +11,7 @@ from sqoop.study.grid import Output, Row, Study
 
 
 def select(study: Study, name: str, words: Sequence[str]) -> tuple[Output, Row]:
+    """The output that `name` spells and the one row of it that the `words` leave."""
     trained = {key: output for key, output in study.outputs.items() if output.rows}
     output = trained[pick(name, trained, "output")]
     rows = list(output.rows)
@@ -40,6 +41,7 @@ def _choices(output: Output, rows: Sequence[Row]) -> str:
 
 
 def rerun_command(study: Study, output: Output, row: Row, seeds: Sequence[int] = ()) -> str:
+    """The command that trains the row's runs again, or those with these `seeds`."""
     words = ["sqoop", "rerun", output.name, *row.selector]
     if seeds:
         words += ["--seeds", *map(str, seeds)]
