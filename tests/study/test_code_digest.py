@@ -6,6 +6,7 @@ import pytest
 
 from sqoop.errors import SqoopError
 from sqoop.store.code_digest import SHIPPED, SHIPPED_LIST, code_of, sqoop_code
+from sqoop.store.older.code_digests import digest_of_0_4_0
 from sqoop.study.catalogue import MODELS
 from sqoop.study.runs import ModelSettings
 
@@ -125,10 +126,11 @@ def test_a_custom_op_counts_and_so_does_an_order_of_imports_that_matters(tmp_pat
         modules = {"a": "act = 1", "b": "act = 2", "c": "torch.x = 1", "d": "torch.x = 2"}
         for name, content in (modules | {"net": f"{text}\nclass Net:\n    f = act"}).items():
             (tmp_path / f"{name}.py").write_text(content)
-        return code_of(ModelSettings("net", {}, 1, "net:Net", str(tmp_path)))
+        found = code_of(ModelSettings("net", {}, 1, "net:Net", str(tmp_path)))
+        return found.digest, digest_of_0_4_0(found)
 
-    before, after = code(first), code(second + "  # edited")
-    assert before.digest != after.digest and before.digest_of_0_4_0 == after.digest_of_0_4_0
+    (before, older), (after, still) = code(first), code(second + "  # edited")
+    assert before != after and older == still
 
 
 def test_a_syntax_error_is_named_with_its_file_and_line(tmp_path):

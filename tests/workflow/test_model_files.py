@@ -17,10 +17,12 @@ from sqoop.errors import SqoopError
 from sqoop.models.trial import check_model
 from sqoop.store.code_digest import code_of
 from sqoop.store.file_watch import files_read
-from sqoop.store.older.digest_of_0_3_0 import digest_of_0_3_0
+from sqoop.store.folders import Store
+from sqoop.store.older.code_digests import digest_of_0_3_0, digest_of_0_4_0
+from sqoop.store.outdated import makers_of, other_code
 from sqoop.store.trust import MARKER, trust
 from sqoop.study.runs import ModelSettings
-from support import outcome, sqoop, stretches, train, work, write_study
+from support import ROOT, outcome, sqoop, stretches, train, work, write_study
 
 STUDY = "--study", "tiny.yaml"
 NET = """import functools, importlib, json, os, sys, tempfile
@@ -202,6 +204,23 @@ def test_files_are_found_after_a_move_at_a_colleagues_and_in_an_archive(here, ca
         assert outcome(shown("tiny").folder.item()) == outcome(here / folder)
 
 
+def test_a_shipped_study_leaves_nothing_beside_its_code(here):
+    """The published runs of `priors` are of a class in `studies/`, and list no files."""
+    study = load_study("priors")
+    run = next(run for run in study.runs.values() if run.cell.model.own_class)
+    channels, side = run.cell.input_shape
+    check_model(run.cell.model, 40, side, channels)
+    assert Store().is_published(run) and not (ROOT / "studies/.sqoop").exists()
+
+
+@pytest.mark.parametrize(("folder", "notes"), [("mine", 1), ("site-packages", 0)])
+def test_an_older_run_leaves_no_note_among_installed_packages(here, folder, notes):
+    write_net(path=f"{folder}/net.py")
+    model = ModelSettings("mine", {}, 1, "net:Net", str(here / folder))
+    assert not other_code(model, makers_of([{"source": digest_of_0_3_0(code_of(model))}]))
+    assert len(list(here.rglob(".sqoop"))) == notes
+
+
 @pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
 def test_an_older_run_is_held_to_what_was_first_seen_of_its_model(here, release):
     files = {"pkg/__init__.py": "", "pkg/a.py": "gain = 1", "pkg/b.py": "gain = 2", "a.json": 1}
@@ -210,7 +229,7 @@ def test_an_older_run_is_held_to_what_was_first_seen_of_its_model(here, release)
     write_net("gain * number('a.json')", top, path="pkg/net.py")
     work(own_study(**{"class": "pkg.net:Net"}))
     model, (path,) = load_study("tiny.yaml").rows[0].cell.model, Path().rglob("record.json")
-    source = digest_of_0_3_0(model) if release == "0.3.0" else code_of(model).digest_of_0_4_0
+    source = {"0.3.0": digest_of_0_3_0, "0.4.0": digest_of_0_4_0}[release](code_of(model))
     record = json.loads(path.read_text())
     for stretch in (*record["training"], record["evaluation"]):
         stretch |= {"source": source, "versions": {"sqoop": release}}

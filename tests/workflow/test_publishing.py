@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,19 @@ from sqoop.exchange.archive import read_archive, write_archive
 from sqoop.storage import read_json
 from sqoop.store.folders import Store
 from support import ROOT, outcome, planned, read_csv, snakemake, sqoop, stretches, work, write_study
+
+
+@pytest.fixture(scope="module")
+def trained_once(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("trained")):
+        work(write_study())
+    return folder
+
+
+@pytest.fixture
+def trained(trained_once, here):
+    """The working folder has `tiny.yaml`, its one finished run, and `records.tar`."""
+    shutil.copytree(trained_once, here, dirs_exist_ok=True)
 
 
 def test_work_stops_at_its_deadline_and_goes_on_next_time(gated, capsys):
@@ -36,14 +51,13 @@ def test_work_needs_neither_snakemake_nor_pydantic(here):
     assert len(read_archive(here / "records.tar")) == 2
 
 
-def test_published_runs_show_are_skipped_by_work_and_never_replace_training(here, capsys):
-    work(write_study())
+def test_published_runs_show_are_skipped_by_work_and_never_replace_training(here, trained, capsys):
     Path("results").rename("elsewhere")
     assert sqoop("publish", "records.tar") == 1 and "no part of paper" in capsys.readouterr().err
     for count in (2, 0):
         assert sqoop("publish", "records.tar", "--study", "tiny.yaml") == 0
         assert f"Published {count} new" in capsys.readouterr().out
-    assert not any(str(here) in path.read_text() for path in Path("results").rglob("*.json"))
+    assert not any(str(here.parent) in path.read_text() for path in Path("results").rglob("*.json"))
     snakemake("summary", "--cores", 1, "--config", "study=tiny.yaml")
     assert [(r["n"], r["origin"]) for r in read_csv("results/tiny/cells.csv")] == [
         ("1", "published")
@@ -64,8 +78,7 @@ def test_published_runs_show_are_skipped_by_work_and_never_replace_training(here
         (lambda run: run | {"version": 2}, "Upgrade sqoop"),
     ],
 )
-def test_a_wrong_record_publishes_nothing(here, capsys, change, message):
-    work(write_study())
+def test_a_wrong_record_publishes_nothing(here, trained, capsys, change, message):
     contents = read_archive(here / "records.tar")
     name = next(name for name in contents if name.startswith("runs/"))
     write_archive(
@@ -75,8 +88,7 @@ def test_a_wrong_record_publishes_nothing(here, capsys, change, message):
     assert message in capsys.readouterr().err and not Path("results/published").exists()
 
 
-def test_a_second_try_does_not_replace_a_published_run(here, capsys):
-    work(write_study())
+def test_a_second_try_does_not_replace_a_published_run(here, trained, capsys):
     assert sqoop("publish", "records.tar", "--study", "tiny.yaml") == 0
     contents = read_archive(here / "records.tar")
     write_archive(
@@ -86,8 +98,7 @@ def test_a_second_try_does_not_replace_a_published_run(here, capsys):
     assert "already published" in capsys.readouterr().err
 
 
-def test_work_on_a_second_machine_trains_only_what_the_archive_lacks(here):
-    work(write_study())
+def test_work_on_a_second_machine_trains_only_what_the_archive_lacks(here, trained):
     first = read_archive(here / "records.tar")
     Path("results").rename("first-machine")
     work("tiny.yaml", "--set", "seeds=2")
@@ -96,8 +107,7 @@ def test_work_on_a_second_machine_trains_only_what_the_archive_lacks(here):
 
 
 @pytest.mark.parametrize("damage", [b"", b"{}", b"null"])
-def test_an_archive_never_trades_a_good_record_for_a_bad_one(here, damage):
-    work(write_study())
+def test_an_archive_never_trades_a_good_record_for_a_bad_one(here, trained, damage):
     good = read_archive(here / "records.tar")
     (record,), (data,) = (list(here.glob(f"results/{p}.json")) for p in ("*/*/*/rec*", "data/*"))
     dataset = data.read_bytes()

@@ -7,10 +7,11 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -22,23 +23,9 @@ from sqoop.errors import DamagedFileError, SqoopError
 Json = dict[str, Any]
 Array = NDArray[Any]
 Stamp = tuple[int, int, int]
+T = TypeVar("T")
 
-VERSIONS = {
-    "dataset": 1,
-    "dataset-record": 1,
-    "checkpoint": 1,
-    "run-record": 1,
-    "evaluation": 1,
-    "speed": 1,
-    "progress": 1,
-    "job": 1,
-    "study": 1,
-    "origin": 1,
-    "origins": 1,
-    "handover": 1,
-    "settings": 1,
-    "first-seen": 1,
-}
+VERSION = 1  # of every stored format
 _PARTIAL = f".{'[0-9a-f]' * 8}.partial"
 _ATTEMPTS = 10
 
@@ -76,7 +63,7 @@ def _write_through(partial: Path, path: Path, data: bytes) -> None:
 
 
 def leftovers(folder: Path) -> list[Path]:
-    """What killed writers left in or below `folder`. A live one whose file goes starts again."""
+    """The partial files in or below `folder`. Removing one is safe, as its writer tries again."""
     walk = os.walk(folder)  # unlike a glob, it bears with folders that vanish
     return [
         Path(at, name) for at, _, names in walk for name in fnmatch.filter(names, f".*{_PARTIAL}")
@@ -103,8 +90,14 @@ def stamp_of(path: Path) -> Stamp | None:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
+def cached_until_changed(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """A decorator that keeps what `read` gives for a file, for as long as the file is the same."""
+    cached = lru_cache(maxsize=100_000)(lambda path, stamp: read(path))
+    return lambda path: cached(path, stamp_of(path))
+
+
 def remove(paths: Iterable[Path]) -> None:
-    """Tidying up is never a reason to fail."""
+    """Delete those of the files that can be deleted. Tidying up is never a reason to fail."""
     for path in paths:
         with suppress(OSError):
             path.unlink()
@@ -130,11 +123,13 @@ def array_digest(arrays: Mapping[str, Array]) -> str:
 
 
 def to_json(kind: str, content: Json) -> str:
-    stamped = content | {"format": f"sqoop-{kind}", "version": VERSIONS[kind]}
+    """The text of a stored file, which names its format, `sqoop-KIND`, and its version."""
+    stamped = content | {"format": f"sqoop-{kind}", "version": VERSION}
     return json.dumps(stamped, sort_keys=True, allow_nan=False) + "\n"
 
 
 def from_json(kind: str, text: str | bytes, where: object) -> Json:
+    """The content of a stored file of that `kind`. Errors call the file `where`."""
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -143,10 +138,10 @@ def from_json(kind: str, text: str | bytes, where: object) -> Json:
         ) from error
     if not isinstance(content, dict) or content.get("format") != f"sqoop-{kind}":
         raise DamagedFileError(f"{where} is not a sqoop {kind}. Check the path.")
-    if content.get("version") != VERSIONS[kind]:
+    if content.get("version") != VERSION:
         raise SqoopError(
             f"{where} has format version {content.get('version')}, and this release reads "
-            f"version {VERSIONS[kind]}. Upgrade sqoop."
+            f"version {VERSION}. Upgrade sqoop."
         )
     return content
 

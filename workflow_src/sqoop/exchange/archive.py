@@ -6,8 +6,7 @@ import logging
 import lzma
 import tarfile
 import zlib
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 
@@ -28,7 +27,6 @@ EARLIER = "earlier/"  # before the name of a record whose model has since been e
 MAX_ARCHIVE_BYTES = 1_000_000_000
 _SEAL = "sqoop sha256 "  # starts the comment that holds the checksum of all the members
 _MAX_END = tarfile.BLOCKSIZE + tarfile.RECORDSIZE  # the most zeros that tar ends an archive with
-Check = Callable[[bytes, object], Json]
 
 
 def run_member(run: Run) -> str:
@@ -39,8 +37,14 @@ def dataset_member(settings: DataSettings) -> str:
     return f"data/{settings.name}.json"
 
 
-def whole_run(run: Run, content: bytes, where: object) -> Json:
-    """The record, if it is sound, of `run`, of all its steps and of the model's present code."""
+def whole_record(content: bytes, where: object, run: Run | None = None) -> Json:
+    """The record of `run`, or of a dataset if no run is given. One that is not sound is refused.
+
+    A run's must be of that run, of all its steps and of the model's present code.
+    """
+    if run is None:
+        DatasetRecord.parse(record := from_json("dataset-record", content, where), where)
+        return record
     record = from_json("run-record", content, where)
     RunRecord.parse(record, where)
     try:
@@ -53,12 +57,6 @@ def whole_run(run: Run, content: bytes, where: object) -> Json:
         raise DamagedFileError(f"{where} is not a whole record of that run.")
     fix = "Use the same code and files on both sides, or give the two models different names."
     require_current(run.cell.model, makers_of_record(record), where, fix)
-    return record
-
-
-def whole_dataset(content: bytes, where: object) -> Json:
-    record = from_json("dataset-record", content, where)
-    DatasetRecord.parse(record, where)
     return record
 
 
@@ -85,45 +83,38 @@ class Archive:
     def runs(self, among: Iterable[Run]) -> set[str]:
         """The names of the runs that have a good record here."""
         contents = self.read()
-        return {r.name for r in among if _is_good(contents, run_member(r), partial(whole_run, r))}
+        return {run.name for run in among if not _fault(contents, run_member(run), run)}
 
     def add_runs(self, runs: Iterable[Run]) -> None:
-        files: dict[str, tuple[Path, Check]] = {}
-        for run in runs:
-            data = run.cell.data
-            files[run_member(run)] = self.store.run(run).record, partial(whole_run, run)
-            files[dataset_member(data)] = self.store.dataset_record(data), whole_dataset
+        """Add the records of the runs and of their datasets, unless good ones are here already."""
+        self.update(lambda contents: dict(self._new_members(runs, contents)))
 
-        def new(contents: dict[str, bytes]) -> dict[str, bytes]:
-            found: dict[str, bytes] = {}
-            for name, (path, check) in files.items():
-                if path.exists() and not _is_good(contents, name, check):
-                    try:
-                        check(content := path.read_bytes(), path)
-                        found |= {name: content} | _if_outdated(contents, name, check)
-                    except SqoopError as error:
-                        log.warning("%s It is left out of %s.", error, self.path)
-            return found
+    def _new_members(
+        self, runs: Iterable[Run], contents: dict[str, bytes]
+    ) -> Iterator[tuple[str, bytes]]:
+        files: dict[str, tuple[Path, Run | None]] = {}
+        for each in runs:
+            files[run_member(each)] = self.store.run(each).record, each
+            files[dataset_member(each.cell.data)] = self.store.dataset_record(each.cell.data), None
+        for name, (path, run) in files.items():
+            if path.exists() and (fault := _fault(contents, name, run)):
+                try:
+                    whole_record(content := path.read_bytes(), path, run)
+                except SqoopError as error:
+                    log.warning("%s It is left out of %s.", error, self.path)
+                    continue
+                yield name, content
+                if isinstance(fault, OutdatedError):
+                    yield f"{EARLIER}{zlib.crc32(contents[name]):08x}/{name}", contents[name]
 
-        self.update(new)
 
-
-def _is_good(contents: dict[str, bytes], name: str, check: Check) -> bool:
+def _fault(contents: dict[str, bytes], name: str, run: Run | None) -> SqoopError | None:
+    """Why the member may be replaced: it is missing, damaged or outdated. None if it is good."""
     try:
-        return name in contents and bool(check(contents[name], name))
-    except (DamagedFileError, OutdatedError):
-        return False
-
-
-def _if_outdated(contents: dict[str, bytes], name: str, check: Check) -> dict[str, bytes]:
-    """The member under a name of its own in `earlier/`, if other code made it. Else nothing."""
-    try:
-        check(contents[name], name)
-    except OutdatedError:
-        return {f"{EARLIER}{zlib.crc32(contents[name]):08x}/{name}": contents[name]}
-    except (KeyError, DamagedFileError):
-        pass
-    return {}
+        whole_record(contents.get(name, b""), name, run)
+    except (DamagedFileError, OutdatedError) as error:
+        return error
+    return None
 
 
 def checksums(contents: dict[str, bytes]) -> dict[str, str]:
@@ -131,7 +122,7 @@ def checksums(contents: dict[str, bytes]) -> dict[str, str]:
 
 
 def write_archive(path: Path, contents: dict[str, bytes]) -> None:
-    """The checksum goes into a comment before the first member, which other programs pass over."""
+    """Write the members, after a comment with their checksum that other programs pass over."""
     packed = io.BytesIO()
     header = {"comment": _SEAL + digest(checksums(contents))} if contents else {}
     with tarfile.open(fileobj=packed, mode="w", pax_headers=header) as tar:
@@ -166,7 +157,7 @@ def read_archive(path: Path) -> dict[str, bytes]:
 
 
 def _require_whole(tar: tarfile.TarFile, contents: dict[str, bytes]) -> None:
-    """`tarfile` stops in silence at a damaged header or a block of zeros, so look at the rest.
+    """Raise an error if `tarfile` stopped early, as it does in silence at a damaged header.
 
     Archives of release 0.4.0 and of other programs have no checksum, and only their end can tell.
     """

@@ -12,12 +12,11 @@ Beside the members of an archive of records, such an archive has:
 
 import platform
 import re
-from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
 from sqoop import __version__
-from sqoop.analysis.records import PUBLISHED, Records
+from sqoop.analysis.records import Records
 from sqoop.config.loading import StudySource
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import (
@@ -30,12 +29,12 @@ from sqoop.exchange.archive import (
 )
 from sqoop.exchange.flat_study import flatten
 from sqoop.exchange.sharing import record_members
-from sqoop.storage import Json, to_json
+from sqoop.storage import to_json
 from sqoop.store.code_digest import code_of
 from sqoop.store.file_watch import files_read
 from sqoop.store.folders import RunFolder, Store
 from sqoop.store.model_files import code_folders, locate, packed_name
-from sqoop.store.outdated import files_of, stored_makers
+from sqoop.store.outdated import stored_makers
 from sqoop.store.trust import untrusted_marker
 from sqoop.study.grid import Study
 from sqoop.study.runs import Cell, Run
@@ -64,9 +63,16 @@ def pack_whole(
     for path in (path for path in files if not can_be_unpacked(path)):
         raise SqoopError(f"{path} has a hidden or odd name, which `unpack` refuses. Rename it.")
     contents |= {f"study/{path}": content for path, content in files.items()}
-    originals = enumerate(dict(source.files), start=1)
-    contents |= {f"originals/{n}-{file.name}": file.read_bytes() for n, file in originals}
-    contents |= _published(records) | (kept := _weights(runs, store) if weights else {})
+    paths = {f"originals/{n}-{file.name}": file for n, file in enumerate(dict(source.files), 1)}
+    published = [run for run in study.runs.values() if store.is_published(run)]
+    paths |= {f"published/{run_member(run)}": store.published_run(run) for run in published}
+    for data in study.datasets.values():
+        paths[dataset_member(data)] = store.dataset_record(data)
+        paths[f"published/{dataset_member(data)}"] = store.published_dataset(data)
+    for run in runs:
+        if weights and (record := store.run(run).shown_record()):
+            paths[weights_member(run)] = RunFolder(record.parent).weights
+    contents |= {member: path.read_bytes() for member, path in paths.items() if path.exists()}
     cells = {cell_name: cell.to_json() for cell_name, cell in study.cells.items()}
     contents[SETTINGS] = to_json("settings", {"cells": cells}).encode()
     if (size := sum(map(len, contents.values()))) > MAX_ARCHIVE_BYTES:
@@ -74,12 +80,12 @@ def pack_whole(
             f"The archive would hold {size:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}. "
             "Leave out --weights, or pack a study with fewer cells."
         )
-    manifest = {"study": study.name, "versions": versions(), "members": checksums(contents)}
+    manifest = {"study": study.name, "versions": _versions(), "members": checksums(contents)}
     write_archive(out, {MANIFEST: to_json("handover", manifest).encode()} | contents)
-    shipped = sum(member.startswith("published/runs/") for member in contents)
+    kept = sum(member.startswith("weights/") for member in contents)
     return (
         f"the study {study.name} with {len(files) - 1} further file(s), {count} run(s), "
-        f"{shipped} published run(s) and the weights of {len(kept)}"
+        f"{len(published)} published run(s) and the weights of {kept}"
     )
 
 
@@ -89,36 +95,35 @@ def can_be_unpacked(path: str) -> bool:
 
 
 def _model_files(study: Study, runs: list[Run], store: Store) -> dict[str, dict[str, Path]]:
-    """For each class of the user's own, the files that it reads, by their paths beside its code."""
+    """For each class of the user's own, its code and the files that it reads, by packed path."""
     found: dict[str, dict[str, Path]] = {}
     for cell in (cell for cell in study.cells.values() if cell.model.own_class):
-        own = [run for run in runs if run.cell == cell]
-        records = [store.run(run).shown_record() for run in own]
-        records += [store.published_run(run) for run in own if store.is_published(run)]
-        makers = {maker for record in records if record for maker in stored_makers(record)}
-        names = files_of(cell.model, makers)
-        if all(maker.files is None for maker in makers):
-            names.update(_files_read_in_a_trial(cell))
-        folders = code_folders(cell.model)
-        files = {packed_name(name): locate(name, folders) for name in sorted(names)}
-        found.setdefault(cell.model.name, {}).update(
-            (place, file) for place, file in files.items() if file.is_file()
-        )
+        files = found.setdefault(cell.model.name, {})
+        for module, file in code_of(cell.model).own_files.items():
+            ending = "/__init__.py" if file.name == "__init__.py" else ".py"
+            files[module.replace(".", "/") + ending] = file
+        for name in sorted(_files_read(cell, [run for run in runs if run.cell == cell], store)):
+            if (file := locate(name, code_folders(cell.model))).is_file():
+                files[packed_name(name)] = file
     return found
 
 
-def _files_read_in_a_trial(cell: Cell) -> Iterable[str]:
-    """No record says what this cell's model reads, so it is tried on one batch if it may run."""
-    if untrusted_marker(cell.model.folder):
-        return ()
-    from sqoop.models.trial import check_model
+def _files_read(cell: Cell, runs: list[Run], store: Store) -> set[str]:
+    """The names of the files that the model reads. If no record lists them, it is tried out."""
+    records = [store.run(run).shown_record() for run in runs]
+    records += [store.published_run(run) for run in runs if store.is_published(run)]
+    makers = {maker for record in records if record for maker in stored_makers(record)}
+    names = {name for maker in makers for name in maker.held_to(cell.model)[1]}
+    if all(maker.files is None for maker in makers) and not untrusted_marker(cell.model.folder):
+        from sqoop.models.trial import check_model
 
-    channels, side = cell.input_shape
-    check_model(cell.model, cell.data.symbols + len(RELATIONS), side, channels)
-    return files_read(cell.model) or ()
+        channels, side = cell.input_shape
+        check_model(cell.model, cell.data.symbols + len(RELATIONS), side, channels)
+        names.update(files_read(cell.model) or ())
+    return names
 
 
-def versions() -> Json:
+def _versions() -> dict[str, str | None]:
     installed = {each.name.lower(): each.version for each in metadata.distributions()}
     found = {package: installed.get(package) for package in _PACKAGES}
     return {"sqoop": __version__, "python": platform.python_version()} | found
@@ -126,21 +131,3 @@ def versions() -> Json:
 
 def weights_member(run: Run) -> str:
     return f"weights/{run.name}.safetensors"
-
-
-def _published(records: Records) -> dict[str, bytes]:
-    """The published records of the study's runs, and those of all its datasets."""
-    study, files = records.study, records.files
-    runs = {run_member(run): files.get(f"{PUBLISHED}/{n}") for n, run in study.runs.items()}
-    data = {dataset_member(d): files.get(f"{PUBLISHED}/{n}") for n, d in study.datasets.items()}
-    found = {f"published/{member}": path for member, path in (runs | data).items()}
-    own = (records.store.dataset_record(each) for each in study.datasets.values())
-    found |= {f"data/{path.name}": path for path in own if path.exists()}
-    return {member: path.read_bytes() for member, path in found.items() if path}
-
-
-def _weights(runs: list[Run], store: Store) -> dict[str, bytes]:
-    """The weights that lie beside each run's shown record."""
-    shown = {weights_member(run): store.run(run).shown_record() for run in runs}
-    found = {member: RunFolder(record.parent).weights for member, record in shown.items() if record}
-    return {member: path.read_bytes() for member, path in found.items() if path.exists()}

@@ -10,27 +10,14 @@ from sqoop.config.loading import load_study
 from sqoop.config.study_files import PARENTS, with_paths
 from sqoop.config.syntax import read_yaml
 from sqoop.errors import DamagedFileError, SqoopError
-from sqoop.exchange.archive import (
-    MANIFEST,
-    checksums,
-    read_archive,
-    run_member,
-    whole_dataset,
-    whole_run,
-)
+from sqoop.exchange.archive import MANIFEST, checksums
 from sqoop.exchange.handover import SETTINGS, can_be_unpacked, weights_member
+from sqoop.exchange.intake import Intake
+from sqoop.exchange.publishing import publish_members
 from sqoop.exchange.sharing import merge_members
 from sqoop.home import HOME
-from sqoop.storage import (
-    Json,
-    expecting_whole,
-    from_json,
-    listed,
-    read_arrays,
-    read_json,
-    write_atomically,
-)
-from sqoop.store.folders import Store
+from sqoop.storage import expecting_whole, from_json, listed, read_arrays, write_atomically
+from sqoop.store.folders import Store, training_digest
 from sqoop.store.locks import holding
 from sqoop.store.trust import MARKER, MARKER_TEXT
 from sqoop.study.fields import mapping
@@ -45,16 +32,19 @@ _CODE = (".py", ".pyc", ".so")  # the ends of the files that Python can import
 
 def unpack(archive: Path, store: Store) -> Study:
     """Write the study into `studies/` and its runs into `store`. Nothing here is replaced."""
-    if not archive.is_file():
-        raise SqoopError(f"{archive} is no file. Name an archive made by `sqoop pack --whole`.")
-    contents = read_archive(archive)
-    manifest = _read_manifest(contents, archive)
-    name, datasets = manifest["study"], _dataset_records(contents, archive)
-    files = _study_files(contents, name, archive)
+    intake = Intake.open(archive, "pack --whole")
+    contents = intake.contents
+    name, release = _read_manifest(contents, archive)
+    datasets = {m: c for m, c in contents.items() if re.fullmatch(r"data/[\w-]+\.json", m)}
+    for member in datasets:
+        intake.dataset(member)
+    files = _below("study/", contents)
+    for path in files.keys() - {f"{name}.yaml"}:
+        _require_inside(path, name, archive)
     cells = from_json("settings", contents.get(SETTINGS, b""), archive).get("cells", {})
     has_code = _try_out(files, datasets, name, set(cells), archive)
     for path, content in files.items():
-        if _differs(file := STUDIES / path, content):
+        if (file := STUDIES / path).exists() and (file.is_dir() or file.read_bytes() != content):
             raise SqoopError(
                 f"{file} already exists, with other content. Unpack in an empty folder."
             )
@@ -70,18 +60,22 @@ def unpack(archive: Path, store: Store) -> Study:
     _write_missing(STUDIES, new)
     _write_missing(store.root, datasets)
     study = load_study(name, store=store)
-    _take_published(study, contents, store, archive)
-    if any(member.startswith("runs/") for member in contents):
-        merge_members(study, store, contents, archive, None)
+    published = _below("published/", contents)
+    records = (member for member in published if member.startswith(("runs/", "data/")))
+    lacking = {m: published[m] for m in records if not store.published(m).exists()}
+    publish_members(Intake(archive, lacking), [study], store)
+    if _below("runs/", contents):
+        merge_members(intake, study, store, None)
     for run in (run for cell in study.cells.values() for run in store.runs(cell)):
         if weights := contents.get(weights_member(run)):
             _take_weights(run, weights, store, archive)
-    if (theirs := manifest["versions"]["sqoop"]) != __version__:
-        log.warning("%s was packed by sqoop %s, and this is %s.", archive, theirs, __version__)
+    if release != __version__:
+        log.warning("%s was packed by sqoop %s, and this is %s.", archive, release, __version__)
     return study
 
 
-def _read_manifest(contents: dict[str, bytes], archive: Path) -> Json:
+def _read_manifest(contents: dict[str, bytes], archive: Path) -> tuple[str, str]:
+    """Check every member against the manifest, and return its study's name and its release."""
     if MANIFEST not in contents:
         raise SqoopError(
             f"{archive} holds only records. Add them to their study with `sqoop merge`, or have "
@@ -90,28 +84,18 @@ def _read_manifest(contents: dict[str, bytes], archive: Path) -> Json:
     manifest = from_json("handover", contents[MANIFEST], archive)
     with expecting_whole(archive, "handover"):
         found, stated = checksums(contents), {**manifest["members"]}
-        named = re.fullmatch(r"\w[\w-]{0,199}", manifest["study"]) and manifest["versions"]["sqoop"]
+        name, release = manifest["study"], manifest["versions"]["sqoop"]
+        is_named = re.fullmatch(r"\w[\w-]{0,199}", name) and release
     for member in sorted((found.keys() | stated.keys()) - {MANIFEST}):
         if found.get(member) != stated.get(member):
             raise DamagedFileError(f"{archive}: {member} is missing or altered. Copy it again.")
-    if not named:
+    if not is_named:
         raise DamagedFileError(f"{archive} does not name its study. Have it packed again.")
-    return manifest
+    return name, release
 
 
-def _dataset_records(contents: dict[str, bytes], archive: Path) -> dict[str, bytes]:
-    found = {m: c for m, c in contents.items() if re.fullmatch(r"data/[\w-]+\.json", m)}
-    for member, content in found.items():
-        whole_dataset(content, f"{archive}: {member}")
-    return found
-
-
-def _study_files(contents: dict[str, bytes], name: str, archive: Path) -> dict[str, bytes]:
-    """The study's files, by their paths in `studies/`. One outside its own folder is refused."""
-    files = {m.removeprefix("study/"): c for m, c in contents.items() if m.startswith("study/")}
-    for path in files.keys() - {f"{name}.yaml"}:
-        _require_inside(path, name, archive)
-    return files
+def _below(folder: str, contents: dict[str, bytes]) -> dict[str, bytes]:
+    return {m.removeprefix(folder): c for m, c in contents.items() if m.startswith(folder)}
 
 
 def _require_inside(path: str, name: str, archive: Path) -> str:
@@ -145,27 +129,10 @@ def _try_out(
     )
 
 
-def _differs(path: Path, content: bytes) -> bool:
-    return path.exists() and (path.is_dir() or path.read_bytes() != content)
-
-
 def _write_missing(folder: Path, files: dict[str, bytes]) -> None:
     for path, content in files.items():
         if not (folder / path).exists():
             write_atomically(folder / path, content)
-
-
-def _take_published(study: Study, contents: dict[str, bytes], store: Store, archive: Path) -> None:
-    """Keep the published records that this installation of sqoop lacks."""
-    runs = {run_member(run): run for run in study.runs.values()}
-    for member in (*(f"data/{name}.json" for name in study.datasets), *runs):
-        content, where = contents.get(f"published/{member}"), f"{archive}: published/{member}"
-        if content and not store.published(member).exists():
-            if member in runs:
-                whole_run(runs[member], content, where)
-            else:
-                whole_dataset(content, where)
-            write_atomically(store.root / "published" / member, content)
 
 
 def _take_weights(run: Run, content: bytes, store: Store, archive: Path) -> None:
@@ -175,8 +142,7 @@ def _take_weights(run: Run, content: bytes, store: Store, archive: Path) -> None
         if folder.weights.exists() or not folder.is_scored:
             return
         write_atomically(trial := Path(scratch, "weights.safetensors"), content)
-        with expecting_whole(archive, "handover"):
-            stretches = read_arrays(trial, "checkpoint")[0]["history"]["segments"]
-        if stretches != read_json(folder.record, "run-record")["training"]:
+        read_arrays(trial, "checkpoint")  # This holds the arrays to their checksum.
+        if training_digest(trial) != training_digest(folder.record):
             raise DamagedFileError(f"{archive}: the weights of {run.name} are of another training.")
         write_atomically(folder.weights, content)

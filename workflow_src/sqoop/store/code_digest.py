@@ -37,27 +37,28 @@ TRAINER = (
 _TRAINER_NAMES = ("Trainer", "StoredRun", "PlainStepper", "first_model")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Code:
     """The code of one model, as it is on disk now."""
 
+    model: ModelSettings
     digest: str
     unedited_digest: str  # what `digest` would be with sqoop's own code as shipped
-    digest_of_0_4_0: str  # that release left out custom ops, and the order of any imports
     sqoop_statements: frozenset[str]  # the digests of those that the model and the trainer use
+    edits: frozenset[str]  # the digests of the parts of sqoop that it uses and that were edited
     own_files: dict[str, Path]  # by module name
     stamps: dict[Path, Stamp | None]  # of every file that was read
 
     @property
     def edits_sqoop(self) -> bool:
-        return self.digest != self.unedited_digest
+        return bool(self.edits)
 
 
 _known: dict[object, Code] = {}
 
 
 def code_of(model: ModelSettings) -> Code:
-    """It is worked out again whenever one of the files has changed."""
+    """The model's present code. The same object is returned until one of its files changes."""
     key = model.built_in, model.target, model.folder, Path.cwd() if model.own_class else None
     code = _known.get(key)
     if not code or any(stamp_of(file) != stamp for file, stamp in code.stamps.items()):
@@ -71,10 +72,9 @@ def _read_code(model: ModelSettings) -> Code:
     stamps: dict[Path, Stamp | None] = {}
 
     def read(module: str, file: Path | None) -> list[Statement]:
-        if file is None:
-            return []
-        stamps[file] = stamp_of(file)
-        return _statements(file, module, stamps[file])
+        if file:
+            stamps[file] = stamp_of(file)
+        return statements_in(file, module)
 
     def read_own(imported: str) -> list[Statement]:
         if file := own_file(imported, module, model.folder):
@@ -100,8 +100,8 @@ def _read_code(model: ModelSettings) -> Code:
     defaults = {_defaults_digest(), *([_entry_digest(model.built_in)] if model.spec else [])}
     edits = (used | defaults) - _shipped()
     order = _order_that_counts(own, module, read_own)
-    older = _digest(used_statements(with_packages(module), [name], read_own), edits, [])
-    return Code(_digest(own, edits, order), _digest(own, [], order), older, used, own_files, stamps)
+    edited, unedited = digest_of(own, edits, order), digest_of(own, [], order)
+    return Code(model, edited, unedited, used, edits, own_files, stamps)
 
 
 def _order_that_counts(
@@ -136,12 +136,20 @@ def _bound(statement: Statement) -> frozenset[str]:
     return (statement.defines or frozenset("*")) - set(statement.imports[:1])
 
 
-def _digest(own: list[Statement], edits: Iterable[str], order: list[str]) -> str:
-    """The order of imports counts only as far as `order` has it. That of other statements does."""
+def digest_of(own: list[Statement], edits: Iterable[str], order: list[str]) -> str:
+    """The digest of the user's statements and of the `edits` to sqoop.
+
+    The order of the statements counts, but that of imports only as far as `order` lists them.
+    """
     imports = sorted({each.digest for each in own if each.is_import})
     parts = [*imports, *(each.digest for each in own if not each.is_import), *sorted(edits)]
     parts += order
     return digest(parts)[:12] if parts else SHIPPED
+
+
+def statements_in(file: Path | None, module: str) -> list[Statement]:
+    """The statements of a module, or none if it has no file. A syntax error is refused."""
+    return _statements(file, module, stamp_of(file)) if file else []
 
 
 @lru_cache(maxsize=1024)
@@ -182,7 +190,6 @@ def sqoop_code() -> dict[str, str]:
     found = {_defaults_digest(): "defaults"} | {_entry_digest(n): f"entry {n}" for n in MODELS}
     models = [f"sqoop.models.{file.stem}" for file in (PACKAGE / "models").glob("[a-z]*.py")]
     for module in sorted([*TRAINER, *models]):
-        if file := _sqoop_file(module):
-            for each in _statements(file, module, stamp_of(file)):
-                found[each.digest] = " ".join([module, *sorted(each.defines)])
+        for each in statements_in(_sqoop_file(module), module):
+            found[each.digest] = " ".join([module, *sorted(each.defines)])
     return found

@@ -62,14 +62,12 @@ def _clear_strays(folder: RunFolder) -> None:
 
 
 def _move(source: RunFolder, target: RunFolder) -> None:
-    """Move all but the lock and the log of training, which the calling job is using."""
+    """Move all but the lock and the log of training, which the calling job is using.
+
+    The record goes last, so that a move that was cut short is taken up again.
+    """
     target.path.mkdir(parents=True, exist_ok=True)
-    for path in _belongings(source):
-        if path.exists():
-            path.replace(target.path / path.name)
-
-
-def _belongings(folder: RunFolder) -> list[Path]:
-    """A run's files. The record is last, so that a move that was cut short is taken up again."""
-    logs = [folder.evaluate_log, every_attempt(folder.evaluate_log), folder.tensorboard]
-    return [*logs, folder.progress, folder.checkpoint, folder.weights, folder.origin, folder.record]
+    logs = [source.evaluate_log, every_attempt(source.evaluate_log), source.tensorboard]
+    work = [source.progress, source.checkpoint, source.weights, source.origin, source.record]
+    for path in filter(Path.exists, logs + work):
+        path.replace(target.path / path.name)

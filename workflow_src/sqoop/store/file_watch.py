@@ -80,11 +80,12 @@ class Watch:
         return self
 
     def abandon(self) -> None:
-        """The model's import failed, so it has not read all that it needs."""
+        """Forget the watch, because the model's import failed before it had read everything."""
         _watches.pop(self.key, None)
 
     @property
     def is_stale(self) -> bool:
+        """Whether a file has changed since the model read it."""
         return any(content_digest(file) != then for file, (_, then) in self.read.items())
 
     def files(self) -> dict[str, str]:
@@ -174,7 +175,7 @@ def files_entry(model: ModelSettings) -> Json:
 
 
 def absolute(path: Path) -> Path:
-    """Links are kept where they can be, so that pointing one elsewhere counts as a change."""
+    """The absolute path. It keeps links where it can, so that redirecting one is a change."""
     return path.resolve() if ".." in path.parts else path.absolute()
 
 

@@ -4,19 +4,18 @@ import filecmp
 import hashlib
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from sqoop.errors import SqoopError
 from sqoop.home import HOME
 from sqoop.storage import (
-    Stamp,
+    cached_until_changed,
     digest,
     file_digest,
     listed,
     read_header,
     read_json,
-    stamp_of,
     write_atomically,
     write_json,
 )
@@ -37,8 +36,8 @@ def _file(name: str) -> cached_property[Path]:
     return cached_property(lambda folder: folder.path / name)
 
 
-@lru_cache(maxsize=100_000)
-def _training(path: Path, stamp: Stamp | None) -> str:
+@cached_until_changed
+def training_digest(path: Path) -> str:
     """A digest of when and where the training behind a record or weights took its steps.
 
     It is empty if the file is missing, or damaged, which the file's reader reports.
@@ -52,6 +51,8 @@ def _training(path: Path, stamp: Stamp | None) -> str:
 
 
 class RunFolder:
+    """The files of one run, and how far they say that it has come."""
+
     checkpoint = _file("checkpoint.safetensors")
     progress = _file("progress.json")
     weights = _file("weights.safetensors")
@@ -74,8 +75,8 @@ class RunFolder:
     @property
     def _has_two_trainings(self) -> bool:
         """Whether the record and the weights come from different trainings."""
-        weights = _training(self.weights, stamp_of(self.weights))
-        return bool(weights) and _training(self.record, stamp_of(self.record)) not in ("", weights)
+        weights, record = training_digest(self.weights), training_digest(self.record)
+        return bool(weights and record) and weights != record
 
     @property
     def has_restored_weights(self) -> bool:
@@ -182,6 +183,8 @@ class RunFolder:
 
 @dataclass(frozen=True)
 class Store:
+    """The paths in one folder of results."""
+
     root: Path = Path("results")
 
     def dataset(self, settings: DataSettings) -> Path:

@@ -33,30 +33,14 @@ def require_locks(folder: Path) -> None:
             ) from error
 
 
-def try_lock(path: Path) -> FileLock | None:
-    """The lock, now held, or None if another process has it."""
-    require_locks(path.parent)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        return None
-    return lock
-
-
 @contextmanager
 def locked(path: Path, what: Path) -> Iterator[None]:
     """Be the only process at work on `what`. A second one waits for the first."""
-    lock = try_lock(path)
-    if lock is None:
+    require_locks(path.parent)
+    if is_locked(path):
         log.info("Another process is working on %s. Waiting for it.", what)
-        lock = FileLock(path)
-        lock.acquire(poll_interval=0.5)
-    try:
+    with FileLock(path).acquire(poll_interval=0.5):
         yield
-    finally:
-        lock.release()
 
 
 def is_locked(path: Path) -> bool:
@@ -80,10 +64,12 @@ def is_held(folder: RunFolder) -> bool:
 @contextmanager
 def free_slot(root: Path) -> Iterator[int]:
     """The lowest number that no other job on this machine holds. It picks the job's GPU."""
+    require_locks(root)
     for slot in itertools.count():
-        if lock := try_lock(root / ".slots" / f"{socket.gethostname()}-{slot}"):
-            try:
-                yield slot
-            finally:
-                lock.release()
-            return
+        try:
+            held = FileLock(root / ".slots" / f"{socket.gethostname()}-{slot}").acquire(timeout=0)
+        except Timeout:
+            continue
+        with held:
+            yield slot
+        return

@@ -8,10 +8,10 @@ Each name has a digest of the file's content, or `ABSENT` if the model found no 
 """
 
 import os
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from sqoop.storage import Stamp, digest, file_digest, stamp_of
+from sqoop.storage import cached_until_changed, digest, file_digest
 from sqoop.store.code_digest import code_of
 from sqoop.store.statements import parse_statements
 from sqoop.study.runs import ModelSettings
@@ -63,22 +63,13 @@ def packed_name(name: str) -> str:
     return WORKING_FOLDER + name[1:] if name.startswith("./") else name
 
 
+@cached_until_changed
 def content_digest(file: Path) -> str:
-    """Of a Python file it covers every statement in order, but no comment or formatting."""
-    return _content_digest(file, stamp_of(file))
-
-
-@lru_cache(maxsize=100_000)
-def _content_digest(file: Path, stamp: Stamp | None) -> str:
-    try:
-        if not file.is_file():
-            return ABSENT
-        if file.suffix == ".py":
-            return digest([each.digest for each in parse_statements(file.read_bytes(), "", "")])[
-                :16
-            ]
-    except (SyntaxError, ValueError):
-        pass  # It is not Python after all, so its bytes count.
-    except OSError:
+    """A file's digest. That of Python code covers every statement, but no comment or formatting."""
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):  # noqa: PTH113 (it never raises)
         return ABSENT
-    return file_digest(file)[:16] if os.access(file, os.R_OK) else ABSENT
+    if file.suffix == ".py":
+        with suppress(SyntaxError, ValueError):  # If it is not Python after all, its bytes count.
+            statements = parse_statements(file.read_bytes(), "", "")
+            return digest([each.digest for each in statements])[:16]
+    return file_digest(file)[:16]

@@ -19,6 +19,7 @@ _added_paths: list[str] = []  # to sys.path, for the latest model
 
 
 def import_class(model: ModelSettings) -> Any:
+    """The model's class. From now on, the files that a class of the user's reads are noted."""
     module, _, name = model.target.partition(":")
     code = code_of(model)
     if not code.sqoop_statements <= _SQOOP_AT_START:
@@ -50,13 +51,13 @@ def import_class(model: ModelSettings) -> Any:
 
 
 def _start_watch(model: ModelSettings, last: Watch | None) -> Watch:
-    """Python imports a module once, and the module may keep what it has read.
+    """Watch the model, and have Python forget its modules unless those of `last` will do.
 
-    So the modules are imported anew if they are namesakes or were edited, and also if a model with
-    other options has read files through them, which this one may or may not need.
+    A module may keep what it has read. So it is imported anew if it is a namesake or was edited,
+    and also if a model with other options has read files through it.
     """
     watch = Watch(model)
-    if last and last.code == watch.code and not last.is_stale:
+    if last and last.code is watch.code and not last.is_stale:
         if last.key == watch.key:
             return last.start()
         if not last.has_read_since_import:
@@ -67,7 +68,7 @@ def _start_watch(model: ModelSettings, last: Watch | None) -> Watch:
 
 
 def _join_watch(model: ModelSettings, outer: Watch) -> None:
-    """A model that loads another, as with `load_run`, owns whatever that one reads."""
+    """Count what `model` reads for the `outer` model that loads it, as with `load_run`."""
     files = code_of(model).own_files
     for name, file in files.items():
         if outer.code.own_files.get(name, file) != file:
@@ -111,7 +112,7 @@ def _loaded_file(module: str) -> Path | None:
 
 
 def _fill_working_folder(model: ModelSettings) -> None:
-    """An unpacked model looks for some files in the working folder, as it did at its sender's.
+    """Copy in the files that an unpacked model found in its sender's working folder.
 
     They may be code, so they get there only now that it is trusted. No file is replaced.
     """

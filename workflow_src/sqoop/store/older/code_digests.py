@@ -1,9 +1,4 @@
-"""The digest of a model's code as release 0.3.0 stored it in records and checkpoints.
-
-That digest mixed the text of the model's files with the text of sqoop's own. To tell whether a
-stored run is of today's model, it is worked out again from today's model files and from that
-release's files, which `code_of_0_3_0.json.gz` holds.
-"""
+"""The digest that today's code of a model would have had in releases 0.3.0 and 0.4.0."""
 
 import ast
 import gzip
@@ -14,13 +9,29 @@ from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from sqoop.storage import Json, digest
+from sqoop.storage import digest
+from sqoop.store.code_digest import Code, digest_of, statements_in
 from sqoop.store.module_files import module_file
-from sqoop.study.runs import ModelSettings
+from sqoop.store.statements import used_statements, with_packages
 
 
-def digest_of_0_3_0(model: ModelSettings) -> str:
-    released, folder = _released_files(), model.folder
+@cache
+def digest_of_0_4_0(code: Code) -> str:
+    """That release left out custom ops, and the order of any imports."""
+    module, _, name = code.model.target.partition(":")
+    files = code.own_files
+    own = used_statements(with_packages(module), [name], lambda m: statements_in(files.get(m), m))
+    return digest_of(own, code.edits, [])
+
+
+@cache
+def digest_of_0_3_0(code: Code) -> str:
+    """That release mixed the text of the model's files with the text of sqoop's own.
+
+    `code_of_0_3_0.json.gz` holds sqoop's files as they were then.
+    """
+    packed = Path(__file__).with_name("code_of_0_3_0.json.gz").read_bytes()
+    released, model, folder = json.loads(gzip.decompress(packed)), code.model, code.model.folder
     texts = {name: file["code"] for name, file in released.items() if file["every_run"]}
     pending = [model.target.partition(":")[0]]
     while pending:
@@ -37,12 +48,6 @@ def digest_of_0_3_0(model: ModelSettings) -> str:
             pending += [name for name in _imports(text) if _was_followed(name, folder)]
     implied = repr([model.target, sorted(model.spec.fixed.items()) if model.spec else ()])
     return digest([implied, *sorted(texts.values())])[:16]
-
-
-@cache
-def _released_files() -> Json:
-    packed = Path(__file__).with_name("code_of_0_3_0.json.gz").read_bytes()
-    return json.loads(gzip.decompress(packed))
 
 
 def _was_followed(module: str, folder: str) -> bool:
