@@ -166,8 +166,9 @@ def test_kappa_of_attention_n2nmn_ignores_module_3(tiny_dataset):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_cost_estimate_counts_what_torch_counts(name):
     cell = load_factory("paper", {})[0].cell(name, {})
+    with torch.device("meta"):
+        model = accelerate(instantiate(cell.model, 40, 64), ANYWHERE)
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         batch = cell.training.batch_size
-        model = accelerate(instantiate(cell.model, 40, 64), ANYWHERE)
         model(torch.empty(batch, 3, 64, 64), torch.zeros(batch, 3).long()).sum().backward()
     assert step_flops(cell) == pytest.approx(counter.get_total_flops(), rel=0.05)

@@ -176,11 +176,12 @@ def test_work_refuses_a_wrong_archive_before_it_trains(here, capsys, out, messag
     assert Path("tiny.yaml").read_text() == text
 
 
-def test_near_its_deadline_work_starts_only_as_many_runs_as_can_finish(here):
-    study = load_study(write_study(seeds=3))
-    work_module.work(study, Store(), 1000, here / "a.tar", 3, run_seconds=lambda cell: 400)
+def test_near_its_deadline_work_starts_only_as_many_runs_as_can_finish(here, monkeypatch):
+    """The first two runs turn out far quicker than expected, so the other three go together."""
+    monkeypatch.setattr(work_module.estimates, "RUN_START_SECONDS", 400)
+    work_module.work(load_study(write_study(seeds=5)), Store(), 1000, here / "a.tar", 3)
     folders = sorted(Path("results/runs").glob("*/seed*"))
-    assert [stretches(folder)[0]["together"] for folder in folders] == [2, 2, 1]
+    assert [stretches(folder)[0]["together"] for folder in folders] == [2, 2, 3, 3, 3]
 
 
 @pytest.mark.parametrize("size", [0, 700, 1024])

@@ -164,7 +164,7 @@ def test_a_new_revision_is_trained_in_a_new_folder(project):
         ("study/catalogue.py", '{"layout": layout,', '{"layout": "chain",', False),
         ("study/settings.py", "eps: float = setting(1e-10", "eps: float = setting(1e-3", True),
         ("training/stored_run.py", '["p_tree"][-1]', '["p_tree"][0]', True),
-        ("models/__init__.py", '== "uniform"', '!= "uniform"', True),
+        ("models/layers.py", '== "uniform"', '!= "uniform"', True),
     ],
 )
 def test_any_edit_that_can_change_a_record_outdates_it(project, file, old, new, film_too):

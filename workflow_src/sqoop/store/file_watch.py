@@ -112,6 +112,8 @@ class Watch:
             elif is_models:
                 if name.startswith("sqoop."):
                     return True
+            elif name == "sqoop.store.model_import.import_class":
+                break  # The callers of this may be any program's, such as an installed script's.
             elif name.startswith(_MACHINERY) or (function == "<module>" and is_library("", file)):
                 return False
         is_in_thread = threading.current_thread() is not threading.main_thread()
