@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ _BY_SEED = {
 }
 
 
-PRINTED = {line.Index: line for line in paper_numbers().itertuples()}
+PRINTED = {key: SimpleNamespace(**line) for key, line in paper_numbers().items()}
 
 
 def printed(row):

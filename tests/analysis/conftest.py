@@ -82,8 +82,13 @@ def browser():
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     quiet = "disable-gpu disable-background-networking disable-component-update disable-sync"
     quiet += " disable-ipc-flooding-protection"  # which would stop a test that clicks every link
+    quiet += " no-sandbox" if os.geteuid() == 0 else ""
     offline = "host-resolver-rules=MAP * ~NOTFOUND"
-    for flag in ["headless", offline, *quiet.split(), *["no-sandbox"] * (os.geteuid() == 0)]:
+    for flag in [
+        "headless",
+        offline,
+        *quiet.split(),
+    ]:
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
         chrome.set_network_conditions(offline=True, latency=0, throughput=0)

@@ -2,12 +2,11 @@
 
 import re
 from itertools import combinations
-from statistics import mean, stdev
+from statistics import mean
 
 import matplotlib
 import pytest
 from browsing import box, find, find_all, text, visit
-from scipy import stats
 
 from invented import invent_study
 from sqoop.analysis.answers import answer_questions
@@ -16,11 +15,9 @@ from sqoop.config.loading import load_study
 from sqoop.config.protocol import notice
 from sqoop.exhibits.figures import draw_for_the_page
 from sqoop.exhibits.key_findings import answer, key_findings
-from sqoop.exhibits.miniature import Miniature
 from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
-from sqoop.store.folders import Store
 from sqoop.training import stages
 from support import published_at_rhs_1, published_record, read_csv, results_of, write_study
 
@@ -53,23 +50,6 @@ def test_the_default_page_has_the_full_size_runs_and_the_miniature_marked_as_suc
     assert "select_from" in text(find(miniature, "figcaption"))
     figure = box(find(miniature, "img"))
     assert figure["width"] == box(miniature)["width"] > 2 * figure["height"]
-
-
-def test_the_default_page_sets_each_full_size_cell_beside_the_miniatures(default, browser):
-    visit(browser, default / "alone.html")
-    rows = find_all(browser, "#both-sizes tbody tr")
-    lines = {title: rest for title, *rest in (map(text, find_all(row, "td")) for row in rows)}
-    assert len(lines) == len({run["cell"] for run in read_csv(default / "results/paper/runs.csv")})
-    for model in ("Tree", "Chain"):
-        name = f"{model.lower()}-residual"
-        records = (published_at_rhs_1(study, name) for study in ("paper", "mini"))
-        full, mini = ([r["measures"]["test_error_pct"] for r in runs] for runs in records)
-        low, high = stats.ttest_ind(mini, full, equal_var=False).confidence_interval(0.95)
-        assert lines[f"NMN-{model} (Residual), rhs 1"] == [
-            *(f"{mean(errors):.2f} ± {stdev(errors):.2f}" for errors in (full, mini)),
-            f"{mean(mini) - mean(full):+.2f} [{low:+.2f}, {high:+.2f}]",
-            *(f"{sum(e < 1 for e in errors)} of {len(errors)}" for errors in (full, mini)),
-        ]
 
 
 @pytest.mark.parametrize(
@@ -107,31 +87,6 @@ def test_whole_cells_have_their_verdicts_told_before_any_claim_has_one(
         f"None of the paper's 13 claims has a verdict yet{judged}.",
         f"{tally}A claim is supported only when all its runs exist.",
     ) in key_findings(results, claims)
-
-
-def test_every_cell_is_paired_with_its_own_miniature(here, study):
-    invent_study(study, Store(), lambda _, seed: seed == 0 and {"test_error_pct": 9}, light=True)
-    results = results_of(study)
-    lines = Miniature.beside(results, judge_claims(results)).comparison.set_index("Cell")
-    assert list(lines.index) == [row.title for row in study.cell_rows.values()]
-    for row in load_study("mini").cell_rows.values():
-        errors = [published_record(run)["measures"]["test_error_pct"] for run in row.runs]
-        assert lines.Miniature[row.title].startswith(f"{mean(errors):.2f} ± ")
-
-
-@pytest.mark.parametrize(
-    ("model", "seen_error", "marked"),
-    [("film", 0.2, []), ("film", 40, ["Full size"]), ("relnet", 0.2, ["Miniature"])],
-)
-def test_a_cell_that_did_not_fit_is_marked_at_that_size(here, study, model, seen_error, marked):
-    row = next(row for row in study.cell_rows.values() if row.keys["model"] == model)
-    measures = {"test_error_pct": 45, "seen_error_pct": seen_error}
-    invent_study(study, Store(), lambda each, _: each == row and measures, light=True)
-    results = results_of(study)
-    miniature = Miniature.beside(results, judge_claims(results))
-    line = miniature.comparison.set_index("Cell").loc[row.title]
-    assert [column for column in line.index if "†" in line[column]] == marked
-    assert miniature.has_misfit == bool(marked)
 
 
 def test_a_whole_study_has_no_miniature_and_its_numbers_are_set_right(grid, browser):

@@ -73,10 +73,10 @@ def test_the_published_comparisons_fit_their_pages(here):
     found = (models_compared(results_of(load_study(name))) for name in ("mini", "beyond"))
     body = "\\clearpage\n".join(to_latex(f.table, f.caption, str(n)) for n, f in enumerate(found))
     Path("all.tex").write_text(
-        f"\\documentclass{{article}}\\begin{{document}}{body}\\end{{document}}"
+        f"\\documentclass{{article}}\\usepackage{{longtable}}\\begin{{document}}{body}\\end{{document}}"
     )
     subprocess.run(["pdflatex", "-halt-on-error", "all"], check=True, capture_output=True)
     assert "Float too large" not in Path("all.log").read_text("latin-1")
     boxes = subprocess.check_output(["pdftotext", "-bbox", "all.pdf", "-"], text=True)
     edges = [float(x) for x in re.findall(r'xM(?:in|ax)="(.*?)"', boxes)]
-    assert min(edges) > 50 and max(edges) < 560 and "Continued." in boxes
+    assert min(edges) > 50 and max(edges) < 560 and "Continued" in boxes

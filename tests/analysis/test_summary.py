@@ -221,6 +221,7 @@ def test_tables_compile_in_latex(preamble, odd, paper, tmp_path):
         pytest.skip("needs booktabs")
     tables = [odd.table("figure3", "tex"), *paper[0].path.glob("*/*.tex")]
     body = "\\clearpage\n".join(table.read_text() for table in tables)
+    preamble += r"\usepackage{longtable}" if "longtable" in body else ""
     (tmp_path / "all.tex").write_text(
         f"\\documentclass{{article}}{preamble}\\begin{{document}}{body}\\end{{document}}"
     )

@@ -13,6 +13,7 @@ QUESTION_COLUMNS = ("question", "statement", *CLAIM_COLUMNS[CLAIM_COLUMNS.index(
 
 
 def answer_questions(results: Results) -> list[Claim]:
+    """Each of the study's questions, as a claim with its tests."""
     return [
         Claim(number, question.ask, "", "", [_judge(test, results) for test in question.tests])
         for number, question in enumerate(results.study.questions, start=1)

@@ -2,25 +2,23 @@
 
 from typing import Any
 
-from pandas import DataFrame, concat, isna
+from pandas import DataFrame, isna
 
 from sqoop.analysis.inference import Sample
-from sqoop.analysis.paper import KEYS, paper_numbers, printed_under
-from sqoop.analysis.records import PUBLISHED
+from sqoop.analysis.paper import KEYS, printed_beside
 from sqoop.analysis.results import (
     Results,
     has_fitted,
     has_succeeded,
     origins,
-    place,
     precisions,
     seen_errors,
 )
 from sqoop.analysis.verdicts import interval, margin, verdict
 from sqoop.config.protocol import is_in_the_paper
+from sqoop.storage import Json
 from sqoop.study.axes import column
-from sqoop.study.grid import Output
-from sqoop.study.measures import ERROR
+from sqoop.study.grid import Output, Row
 
 CELL_COLUMNS = (
     *KEYS,
@@ -31,94 +29,72 @@ CELL_COLUMNS = (
     *("did_not_fit", "precision", "own_mean", "own_sd", "own_n"),
     *("fitted", "succeeded"),
 )
-_JUDGEMENT = ["verdict", "difference_low", "difference_high"]
+# The further columns, which are not written to a CSV file.
+_HIDDEN = ("row", "runs", "wanted", "seen", "is_mixed", "seeds_vary", "printed_under", "compared")
 
 
 def cells_table(results: Results, outputs: list[Output]) -> DataFrame:
-    """A line for each measure of each row. `compared`: the paper's value is ours to match."""
+    """A line for each measure of each row of the outputs, with `CELL_COLUMNS` and some more.
+
+    A line is `compared` if its verdict is on the paper's value. Its `seeds_vary` if some outputs
+    take more seeds of its cell than others.
+    """
     wholes = results.study.cell_rows
-    # The cells of which some outputs take more seeds than others.
     varying = {r.cell.name for r in results.study.rows if r.seeds != wholes[r.cell.name].seeds}
     lines = [
-        {"source": output.name, **row.keys, "metric": metric, "place": place(row), "row": row}
-        | {"wanted": len(results.seeds(row))}
-        | {"seeds_vary": row.cell.name in varying}
-        | {"printed_under": printed_under(output, row, metric)}
-        | {"printable": results.is_judged and is_in_the_paper(row)}
+        _line(results, output, row, metric) | {"seeds_vary": row.cell.name in varying}
         for output in outputs
         for row in output.rows
         for metric in output.metrics
     ]
-    columns = [*KEYS, *axis_columns(outputs), "place", "row", "wanted", "printable"]
-    columns += ["seeds_vary", "printed_under"]
-    cells = DataFrame(lines, columns=columns, dtype=object)
-    runs = results.placed.assign(diverged=results.placed.status.eq("diverged"))
-    shown, metrics = runs[runs.shown], list({m for output in outputs for m in output.metrics})
-    places = shown.groupby("place").agg(
-        origin=("origin", origins),
-        runs=("run", "size"),
-        diverged=("diverged", "sum"),
-        precision=("precision", lambda column: " and ".join(precisions(column))),
-    )
-    beside, is_published = runs[~runs.shown], runs.origin[~runs.shown].eq(PUBLISHED)
-    printed = paper_numbers().add_prefix("paper_").reset_index().assign(printable=True)
-    printed = printed.astype({"printable": object}).rename(columns={"source": "printed_under"})
-    cells = (
-        cells.join(places, on="place")
-        .join(_fits(shown, metrics, results.study.margins.fit), on=["place", "metric"])
-        .join(_pooled(shown, metrics), on=["place", "metric"])
-        .join(_pooled(beside[is_published], metrics).add_prefix("published_"), ["place", "metric"])
-        .join(_pooled(beside[~is_published], metrics).add_prefix("own_"), ["place", "metric"])
-        .merge(printed, "left", on=["printed_under", *KEYS[1:], "printable"])
-        .astype({"origin": object, "precision": object})
-        .fillna({"origin": "", "precision": "", "n": 0, "runs": 0, "diverged": 0})
-    )
-    cells["did_not_fit"] = 2 * cells.fitted < cells.runs
-    cells["is_mixed"] = cells.precision.str.contains(" and ").astype(bool)
-    is_its_own = cells.paper_mean.notna() & cells.printed_under.eq(cells.source)
-    cells["compared"] = is_its_own & results.judges_numbers
-    judged = [_judge(line, results) for line in cells.itertuples()]
-    return cells.join(DataFrame(judged, columns=_JUDGEMENT))
+    columns = [*CELL_COLUMNS, *axis_columns(outputs), *_HIDDEN]
+    return DataFrame(lines, columns=columns).astype({"compared": bool})
 
 
 def axis_columns(outputs: list[Output]) -> list[str]:
+    """The names of the columns for the settings that the outputs sweep."""
     return list(dict.fromkeys(column(a) for o in outputs for row in o.rows for a in row.axes))
 
 
-def _pooled(runs: DataFrame, metrics: list[str]) -> DataFrame:
-    values = runs.melt("place", metrics, "metric").dropna().astype({"metric": object})
-    return values.groupby(["place", "metric"]).value.agg(mean="mean", sd="std", n="count")
-
-
-def _fits(runs: DataFrame, metrics: list[str], fit: float) -> DataFrame:
-    """For each place and measure, how the weights that the measure describes have fared."""
-    lines = concat(
-        runs[["place"]].assign(
-            metric=metric,
-            fitted=has_fitted(runs, fit, metric),
-            succeeded=has_succeeded(runs, metric),
-            seen=seen_errors(runs, metric),
-        )
-        for metric in metrics or [ERROR]
-    )
-    by_line = lines.astype({"metric": object}).groupby(["place", "metric"])
-    return by_line.agg({"fitted": "sum", "succeeded": "sum", "seen": "mean"})
-
-
 def sample(line: Any, prefix: str = "") -> Sample | None:
-    """Of one line of the table: ours, or with a prefix such as `paper_` what is beside it."""
+    """Our sample in one line of the table or, with a prefix such as `paper_`, the one beside it."""
     mean, sd, n = (getattr(line, prefix + name) for name in ("mean", "sd", "n"))
     return None if isna(mean) else Sample(mean, None if isna(sd) else sd, int(n))
 
 
-def _judge(line: Any, results: Results) -> tuple[str, float | None, float | None]:
-    ours, paper = sample(line), sample(line, "paper_") if line.compared else None
-    low, high = (ours and paper and interval(ours, paper, 0.95)) or (None, None)
-    if not line.runs or not results.judges_numbers:
-        return "" if line.runs else "not run", low, high
-    if line.runs < line.wanted:
-        return "partial", low, high
-    if ours and paper:
-        allowed = margin(line.metric, paper, results.study.margins)
-        return verdict(ours, paper, allowed, line.diverged > 0), low, high
-    return "inconclusive" if paper else "", low, high
+def _line(results: Results, output: Output, row: Row, metric: str) -> Json:
+    runs, wanted = results.shown(row), len(results.seeds(row))
+    line: Json = {"source": output.name, **row.keys, "metric": metric, "row": row}
+    line |= {"runs": len(runs), "wanted": wanted, "n": 0, "origin": origins(runs.origin)}
+    line["diverged"] = list(runs.status).count("diverged")
+    line["precision"] = " and ".join(precisions(runs.precision))
+    line |= {"is_mixed": results.is_mixed(row), "did_not_fit": results.did_not_fit(row, metric)}
+    if len(runs):
+        line["fitted"] = has_fitted(runs, results.study.margins.fit, metric).sum()
+        line["succeeded"] = has_succeeded(runs, metric).sum()
+        line["seen"] = seen_errors(runs, metric).mean()
+    pools = {"": runs, "own_": results.beside(row), "published_": results.beside(row, True)}
+    samples = {prefix: Sample.of(pool[metric]) for prefix, pool in pools.items()}
+    for prefix, found in samples.items():
+        line |= {prefix + key: value for key, value in vars(found).items()} if found else {}
+    if results.is_judged and is_in_the_paper(row):
+        line |= printed_beside(output, row, metric)
+    line["compared"] = results.judges_numbers and line.get("printed_under") == output.name
+    return line | _judgement(line, samples[""], results)
+
+
+def _judgement(line: Json, ours: Sample | None, results: Results) -> Json:
+    word, ends = "inconclusive" if line["compared"] else "", None
+    if ours and line["compared"]:
+        paper = Sample(line["paper_mean"], line["paper_sd"], line["paper_n"])
+        allowed = margin(line["metric"], paper, results.study.margins)
+        word, ends = (
+            verdict(ours, paper, allowed, line["diverged"] > 0),
+            interval(ours, paper, 0.95),
+        )
+    if not line["runs"]:
+        word = "not run"
+    elif results.judges_numbers and line["runs"] < line["wanted"]:
+        word = "partial"
+    low, high = ends or (None, None)
+    return {"verdict": word, "difference_low": low, "difference_high": high}

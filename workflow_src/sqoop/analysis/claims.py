@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from sqoop.analysis import evidence
-from sqoop.analysis.evidence import Cells, Part, Range, Runs
+from sqoop.analysis.evidence import Counts, Part, Range, Runs
 from sqoop.analysis.results import SUCCESS, Results
-from sqoop.config.protocol import MINIATURE, VARIANTS
+from sqoop.config.protocol import MINIATURE, VARIANTS, is_in_the_paper
 from sqoop.storage import Json
 from sqoop.study.catalogue import MODELS
+from sqoop.study.grid import Output, Row
+from sqoop.study.measures import ERROR
 
 SPLITS = (1, 2, 4, 8, 18, 35)
 MODULES = ("residual", "find")
@@ -20,6 +22,10 @@ UNSOLVED = Range(low=SUCCESS, closed=True)
 TREE = Range(low=0.75)  # of a run's last p(tree)
 MIXED = Range(0.25, 0.75, closed=True)
 UNFINISHED = ("partial", "not run")  # the verdicts of a claim or a test that still lacks runs
+# How many runs the paper's protocol gives a cell, where that is not five.
+_SEEDS = {("mac", 1): 15} | dict.fromkeys(
+    [*(("mac", k) for k in (2, 4, 8, 18)), *(("attention-find", k) for k in (1, 2, 18))], 10
+)
 
 CLAIM_COLUMNS = (
     *("claim", "statement", "claim_verdict", "protocol", "part", "test", "verdict", "observed"),
@@ -48,15 +54,16 @@ class Claim:
 
     def worded(self, verdict: str) -> str:
         """A verdict of the miniature must never pass for one on the paper itself."""
-        return verdict + " in the miniature" * (self.protocol == MINIATURE)
+        return f"{verdict} in the miniature" if self.protocol == MINIATURE else verdict
 
     @property
     def runs(self) -> tuple[int, int]:
-        """How many there are, and how many there should be."""
+        """How many runs its cells have, and how many there should be."""
         cells = {cell.key: cell for part in self.parts for cell in part.cells}.values()
         return sum(len(cell.runs) for cell in cells), sum(cell.wanted for cell in cells)
 
     def rows(self) -> Iterator[Json]:
+        """A line of `claims.csv` for each of its tests."""
         claim = {"claim": self.number, "statement": self.statement, "protocol": self.protocol}
         for number, part in enumerate(self.parts, start=1):
             row = claim | {"claim_verdict": self.worded(self.verdict), "part": number}
@@ -69,13 +76,35 @@ class Claim:
             yield row
 
 
+class Cells:
+    """Finds the runs of one of the paper's cells, over all the outputs that share it."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._places: dict[tuple[str, ...], list[tuple[Output, Row]]] = {}
+        for output in results.study.outputs.values():
+            for row in filter(is_in_the_paper, output.rows):
+                variant = "" if row.is_plain else row.variant
+                key = row.keys["model"], row.keys["rhs"], row.keys["p0"], variant
+                self._places.setdefault(key, []).append((output, row))
+
+    def __call__(self, model: str, rhs: int, p0: float | None = None, variant: str = "") -> Runs:
+        results, least = self._results, 5 if variant else _SEEDS.get((model, rhs), 5)
+        key = (model, str(rhs), str(p0 or ""), variant)
+        if key not in self._places:
+            return Runs(key, (), results.runs[:0], least)
+        places = tuple(self._places[key])
+        whole = results.study.cell_rows[places[0][1].cell.name]
+        return Runs(key, places, results.shown(whole), max(least, len(results.seeds(whole))))
+
+
 _PART_COLUMNS = ("test", "observed", "diverged", "origin", "did_not_fit", "obstacle")
 Tests = Callable[[Cells], Iterator[Part]]
 _CLAIMS: dict[int, tuple[str, str, Tests]] = {}
 
 
 def judge_claims(results: Results) -> list[Claim]:
-    """Nothing for a study that departs from the paper."""
+    """The paper's claims with their verdicts, or none for a study that departs from it."""
     cells, protocol = Cells(results), results.study.protocol
     return [
         Claim(number, statement, section, protocol, list(tests(cells)))
@@ -104,32 +133,20 @@ def _fails(cells: Cells, model: str, rhs: int) -> Part:
     return evidence.mean(f"{_at(model, rhs)}: error 1% or more", cells(model, rhs), UNSOLVED)
 
 
-def _successes(
-    cells: Cells, model: str, rhs: int, allowed: tuple[int, int], paper: tuple[int, int]
-) -> Part:
-    def succeeded(cell: Runs) -> int:
-        return sum(error in SOLVED for error in cell.values())
-
+def _successes(cells: Cells, model: str, rhs: int, allowed: Counts, paper: Counts) -> Part:
     test = f"{_at(model, rhs)}: {_how_many(allowed, paper[1])} under 1%"
-    return evidence.count(test, cells(model, rhs), succeeded, allowed, paper)
+    return evidence.count(test, cells(model, rhs), ERROR, SOLVED, allowed, paper)
 
 
-def _trees(
-    cells: Cells, module: str, rhs: int, p0: float, allowed: tuple[int, int], paper: int
-) -> Part:
-    def trees(cell: Runs) -> int:
-        return sum(p in TREE for p in cell.values("p_tree_final"))
-
+def _trees(cells: Cells, module: str, rhs: int, p0: float, allowed: Counts, paper: int) -> Part:
     model = f"stochastic-{module}"
     test = f"{_at(model, rhs)}, p0 {p0}: {_how_many(allowed, 5)} with p(tree) over 0.75"
-    part = evidence.count(test, cells(model, rhs, p0), trees, allowed, (paper, 5))
-    return replace(part, metric="p_tree_final")
+    return evidence.count(test, cells(model, rhs, p0), "p_tree_final", TREE, allowed, (paper, 5))
 
 
-def _how_many(allowed: tuple[int, int], n: int) -> str:
-    return {(0, 0): "no run", (n, n): "all runs"}.get(allowed) or (
-        f"{allowed[0]} to {allowed[1]} of {n} runs"
-    )
+def _how_many(allowed: Counts, n: int) -> str:
+    words = {(0, 0): "no run", (n, n): "all runs"}
+    return words.get(allowed, f"{allowed[0]} to {allowed[1]} of {n} runs")
 
 
 @_claim(1, "4.1", "NMN-Tree solves every split, with either module.")
@@ -209,8 +226,8 @@ def _layout_induction(cells: Cells) -> Iterator[Part]:
     settings = [(module, k) for module in MODULES for k in (1, 18)]
     yield from (_trees(cells, module, k, 0.9, (5, 5), paper=5) for module, k in settings)
     for module, k in settings:
-        sometimes = (module, k) == ("residual", 18)
-        yield _trees(cells, module, k, 0.1, (1, 4) if sometimes else (0, 0), paper=3 * sometimes)
+        allowed, paper = ((1, 4), 3) if (module, k) == ("residual", 18) else ((0, 0), 0)
+        yield _trees(cells, module, k, 0.1, allowed, paper)
     yield from (_trees(cells, "find", k, 0.5, (5, 5), paper=5) for k in (1, 18))
     test = f"{_at('stochastic-residual', 1)}, p0 0.5: mean p(tree) from 0.25 to 0.75"
     yield evidence.mean(test, cells("stochastic-residual", 1, 0.5), MIXED, "p_tree_final")

@@ -1,6 +1,7 @@
 """One model against another: the difference of their errors, and how often one run wins."""
 
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 from pandas import DataFrame
@@ -33,7 +34,7 @@ def _plain_rows(results: Results) -> list[Row]:
 
 
 def usual_pairs(results: Results) -> list[tuple[str, str]]:
-    """Of models with runs: new ones against all others, or else all against MAC or the first."""
+    """Pair each new model that has runs with all others, or else all with the benchmark."""
     rows = [row for row in _plain_rows(results) if len(results.shown(row))]
     models = {row.cell.model.name: row.cell.model for row in rows}
     new = [name for name, model in models.items() if model.is_own or name not in PAPERS_MODELS]
@@ -49,13 +50,12 @@ def comparisons(results: Results, pairs: Iterable[tuple[str, str]]) -> DataFrame
     errors = {row.cell.name: results.shown(row).test_error_pct.to_numpy() for row in rows}
     rows = sorted((r for r in rows if len(errors[r.cell.name])), key=lambda r: r.cell.data.rhs)
     lines = [
-        [a.title_without("rhs"), b.title_without("rhs"), a.cell.data.rhs]
-        + [len(errors[row.cell.name]) for row in (a, b)]
-        + list(compare(errors[a.cell.name], errors[b.cell.name]).values())
-        + [results.did_not_fit(a) or results.did_not_fit(b)]
+        {"model": a.title_without("rhs"), "against": b.title_without("rhs"), "rhs": a.cell.data.rhs}
+        | {"n": len(errors[a.cell.name]), "n_against": len(errors[b.cell.name])}
+        | compare(errors[a.cell.name], errors[b.cell.name])
+        | {"did_not_fit": results.did_not_fit(a) or results.did_not_fit(b)}
         for ours, theirs in pairs
-        for a in rows
-        for b in rows
+        for a, b in product(rows, rows)
         if (a.cell.model.name, b.cell.model.name, a.cell.data) == (ours, theirs, b.cell.data)
     ]
     columns = ["model", "against", "rhs", "n", "n_against", *_STATISTICS, "did_not_fit"]

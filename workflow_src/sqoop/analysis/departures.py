@@ -1,7 +1,5 @@
 """Where a study's settings differ from those of the paper's text, which are the frozen defaults."""
 
-from dataclasses import replace
-
 from pandas import DataFrame, Series
 
 from sqoop.analysis.results import Results
@@ -16,7 +14,7 @@ _COLUMNS = ["Setting", "The paper's text", "Here", "Models", "Note"]
 
 
 def departures(results: Results) -> DataFrame:
-    """Rows that vary a setting on purpose, as a variant or along an axis, are not counted."""
+    """A line for each setting that differs. Variants and the values of an axis do not count."""
     cells = [row.cell for row in results.study.cell_rows.values() if row.is_plain]
     labels = list(dict.fromkeys(cell.model.label for cell in cells))
     found = DataFrame([line for cell in cells for line in _changes(cell)], columns=_COLUMNS)
@@ -48,33 +46,25 @@ def _changes(cell: Cell) -> list[list[object]]:
     printed = Cell(DataSettings(), ModelSettings.of(model.name), model.default_training).settings
     authors = code["all"] | code.get(model.name, {})
     return [
-        [key, printed[key], value, model.label, _CODE * (authors.get(key) == value)]
+        [key, printed[key], value, model.label, _CODE if authors.get(key) == value else ""]
         for key, value in cell.changes.items()
         if key in printed.keys() - STANDING.keys()
     ]
 
 
 def _unset(results: Results, cells: list[Cell]) -> list[list[str]]:
-    """What no setting at its default would show."""
-    data = {replace(cell.data, rhs=1) for cell in cells}
-    drawn = any(cell.training.input == "pixels" and not cell.data.source_digest for cell in cells)
-    bf16 = sum("bf16" in precision for precision in results.runs.precision)
-    released = any(d.distractors == d.placement == "released" for d in data)
-    lines = {
-        ("data.source", "generated", "read from disk", "all", ""): any(
-            d.source_digest for d in data
-        ),
-        ("data.split", "drawn for each rhs", "the study's own", "all", ""): any(
-            d.split_rules for d in data
-        ),
-        ("scenes", "Appendix D", "the released generator's", "all", _CODE): released,
-        (
-            "font",
-            "not said",
-            "Liberation Sans",
-            "all",
-            "the authors' Arial cannot be shipped",
-        ): drawn,
-        ("precision", "not said", "bf16", f"{bf16} runs", "test scores are in fp32"): bf16,
-    }
-    return [list(line) for line, holds in lines.items() if holds]
+    """The departures that a comparison of settings with their defaults does not show."""
+    data = [cell.data for cell in cells]
+    lines = []
+    if any(d.source_digest for d in data):
+        lines.append(["data.source", "generated", "read from disk", "all", ""])
+    if any(d.split_rules for d in data):
+        lines.append(["data.split", "drawn for each rhs", "the study's own", "all", ""])
+    if any(d.distractors == d.placement == "released" for d in data):
+        lines.append(["scenes", "Appendix D", "the released generator's", "all", _CODE])
+    if any(cell.training.input == "pixels" and not cell.data.source_digest for cell in cells):
+        note = "the authors' Arial cannot be shipped"
+        lines.append(["font", "not said", "Liberation Sans", "all", note])
+    if bf16 := sum("bf16" in precision for precision in results.runs.precision):
+        lines.append(["precision", "not said", "bf16", f"{bf16} runs", "test scores are in fp32"])
+    return lines

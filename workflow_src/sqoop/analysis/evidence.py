@@ -5,7 +5,7 @@ claim's side, and contradicted if it lies wholly on the other.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,17 +13,13 @@ from pandas import DataFrame
 
 from sqoop.analysis import inference
 from sqoop.analysis.inference import Estimate, Sample
-from sqoop.analysis.results import Results, has_fitted, mostly_unfitted, origins
-from sqoop.config.protocol import is_in_the_paper
+from sqoop.analysis.results import has_fitted, mostly_unfitted, origins
 from sqoop.study.grid import Margins, Output, Row
 from sqoop.study.measures import ERROR, limits, needs_a_fit
 
 LEVEL = 0.90  # of the interval that decides a test, which is 5% one-sided for each side
 SIGNIFICANCE = 0.05
-# How many runs the paper's protocol gives a cell, where that is not five.
-_SEEDS = {("mac", 1): 15} | dict.fromkeys(
-    [*(("mac", k) for k in (2, 4, 8, 18)), *(("attention-find", k) for k in (1, 2, 18))], 10
-)
+Counts = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,35 +38,8 @@ class Runs:
             self.places, key=lambda at: (len(at[1].seeds), metric in at[0].metrics), default=None
         )
 
-    def is_in(self, row: Row) -> bool:
-        return any(own.cell.name == row.cell.name for _, own in self.places)
-
     def values(self, metric: str = ERROR) -> list[float]:
         return self.runs[metric].dropna().tolist()
-
-
-class Cells:
-    """Finds the runs of one of the paper's cells, over all the outputs that share it."""
-
-    def __init__(self, results: Results) -> None:
-        self._results = results
-        self._places: dict[tuple[str, ...], list[tuple[Output, Row]]] = {}
-        for output in results.study.outputs.values():
-            for row in filter(is_in_the_paper, output.rows):
-                key = (
-                    *(row.keys[k] for k in ("model", "rhs", "p0")),
-                    row.variant * (not row.is_plain),
-                )
-                self._places.setdefault(key, []).append((output, row))
-
-    def __call__(self, model: str, rhs: int, p0: float | None = None, variant: str = "") -> Runs:
-        results, least = self._results, 5 if variant else _SEEDS.get((model, rhs), 5)
-        key = (model, str(rhs), str(p0 or ""), variant)
-        if key not in self._places:
-            return Runs(key, (), results.runs[:0], least)
-        places = tuple(self._places[key])
-        whole = results.study.cell_rows[places[0][1].cell.name]
-        return Runs(key, places, results.shown(whole), max(least, len(results.seeds(whole))))
 
 
 @dataclass(frozen=True)
@@ -144,46 +113,38 @@ class Part:
         return sum(list(cell.runs.status).count("diverged") for cell in self.cells)
 
 
-def _spell(estimate: Estimate) -> str:
-    interval = " [{:.2f}, {:.2f}]".format(*estimate.interval) if estimate.interval else ""
-    return f"{estimate.value:.2f}{interval}"
-
-
 def _in_range(
-    test: str, cells: Sequence[Runs], name: str, estimate: Estimate | None, allowed: Range
+    test: str, cells: Sequence[Runs], name: str, found: Estimate | None, allowed: Range, metric: str
 ) -> Part:
-    if estimate is None:
-        return Part(test, tuple(cells))
-    holds, refuted = allowed.holds(estimate), allowed.misses(estimate)
-    return Part(test, tuple(cells), f"{name} {_spell(estimate)}", estimate, holds, refuted)
+    part = Part(test, tuple(cells), metric=metric, needs_fit=needs_a_fit(metric))
+    if found is None:
+        return part
+    ends = " [{:.2f}, {:.2f}]".format(*found.interval) if found.interval else ""
+    part = replace(part, observed=f"{name} {found.value:.2f}{ends}", estimate=found)
+    return replace(part, holds=allowed.holds(found), refuted=allowed.misses(found))
 
 
 def _sample(cell: Runs, metric: str = ERROR) -> Sample | None:
     """None unless every run has the measure: one that lacks it is not quietly left out."""
-    found = cell.values(metric)
-    return Sample.of(found) if len(found) == len(cell.runs) else None
-
-
-def _on(metric: str, part: Part) -> Part:
-    return replace(part, metric=metric, needs_fit=needs_a_fit(metric))
+    found = Sample.of(cell.runs[metric])
+    return found if found and found.n == len(cell.runs) else None
 
 
 def mean(test: str, cell: Runs, allowed: Range, metric: str = ERROR) -> Part:
+    """The cell's mean is in `allowed`."""
     sample = _sample(cell, metric)
-    if sample is None:
-        return _on(metric, Part(test, (cell,)))
-    estimate = inference.weighted_sum([(1, sample)], LEVEL).within(*limits(metric))
-    return _on(metric, _in_range(test, [cell], "mean", estimate, allowed))
+    found = inference.weighted_sum([(1, sample)], LEVEL).within(*limits(metric)) if sample else None
+    return _in_range(test, [cell], "mean", found, allowed, metric)
 
 
 def difference(
     test: str, first: Sequence[Runs], second: Sequence[Runs], allowed: Range, metric: str = ERROR
 ) -> Part:
-    """The average of some cells minus that of others."""
+    """The average of some cells minus that of others is in `allowed`."""
     sides = [(sign / len(s), cell) for sign, s in ((1, first), (-1, second)) for cell in s]
     terms = [(weight, sample) for weight, cell in sides if (sample := _sample(cell, metric))]
     estimate = inference.weighted_sum(terms, LEVEL) if len(terms) == len(sides) else None
-    return _on(metric, _in_range(test, [*first, *second], "difference", estimate, allowed))
+    return _in_range(test, [*first, *second], "difference", estimate, allowed, metric)
 
 
 def over_the_best(test: str, cell: Runs, other: Runs, count: int) -> Part:
@@ -233,30 +194,31 @@ def some_run(test: str, cell: Runs, allowed: Range) -> Part:
 
 
 def count(
-    test: str,
-    cell: Runs,
-    counted: Callable[[Runs], int],
-    allowed: tuple[int, int],
-    paper: tuple[int, int],
+    test: str, cell: Runs, metric: str, wanted: Range, allowed: Counts, paper: Counts
 ) -> Part:
-    """`allowed` is the least and most of the paper's number of runs; with more, the same shares."""
+    """The number of runs whose `metric` is in `wanted` is from `allowed[0]` to `allowed[1]`.
+
+    The `paper` has so many out of so many. With more runs than that, the same shares are allowed.
+    """
     if cell.runs.empty:
-        return Part(test, (cell,))
-    found, n = counted(cell), len(cell.runs)
+        return Part(test, (cell,), metric=metric)
+    found, n = sum(value in wanted for value in cell.values(metric)), len(cell.runs)
     p = inference.fisher_p((found, n), paper)
     observed = f"{found} of {n}; the paper's {paper[0]} of {paper[1]}, p = {p:.2g}"
     holds = allowed[0] * n <= found * paper[1] <= allowed[1] * n
-    return Part(test, (cell,), observed, Estimate(found, None), holds, p < SIGNIFICANCE)
+    return Part(test, (cell,), observed, Estimate(found, None), holds, p < SIGNIFICANCE, metric)
 
 
 def agreement(test: str, cell: Runs, allowed: Range) -> Part:
+    """Fleiss' kappa of the runs' test answers is in `allowed`."""
     answers = [record.predictions for record in cell.runs.record]
     estimate = inference.fleiss_kappa(np.stack(answers), LEVEL) if answers else None
-    return _in_range(test, [cell], "kappa", estimate, allowed)
+    return _in_range(test, [cell], "kappa", estimate, allowed, ERROR)
 
 
 def falls_with_kappa(test: str, cell: Runs) -> Part:
+    """Spearman's rho of the runs' attention quality and their error is negative."""
     kappas = cell.values("kappa")
     is_whole = len(kappas) == len(cell.runs)
     rho = inference.spearman(kappas, cell.values(), LEVEL) if is_whole else None
-    return _on("kappa", _in_range(test, [cell], "rho", rho, Range(high=0)))
+    return _in_range(test, [cell], "rho", rho, Range(high=0), "kappa")

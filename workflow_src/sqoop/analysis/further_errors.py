@@ -17,11 +17,11 @@ def further_errors(
     """
     if test_set.key not in record.test_sets:
         return {}
+    error, predictions = record.test_sets[test_set.key]
     if not test_set.source:
-        return {ON_TEST_SET + name: record.test_sets[test_set.key]}
+        return {ON_TEST_SET + name: error}
     _, asked = asked_in(test_set.source, test_set.source_digest)
     questions, seen = asked["test" if "test" in asked else "val"], seen_in_training(data)
-    predictions = record.test_set_predictions[test_set.key]
     if len(predictions) != len(questions):
         raise SqoopError(
             f"{test_set.source} changed after the study was loaded. Start the study again."

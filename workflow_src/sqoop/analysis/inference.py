@@ -24,7 +24,8 @@ class Sample:
 
     @classmethod
     def of(cls, given: Iterable[float]) -> "Sample | None":
-        if not (values := list(given)):
+        """The sample of the values that are not NaN, or None if there are none."""
+        if not (values := [value for value in given if not math.isnan(value)]):
             return None
         sd = statistics.stdev(values) if len(values) > 1 else None
         return cls(statistics.fmean(values), sd, len(values))
@@ -36,7 +37,7 @@ class Estimate:
     interval: Interval | None  # None with too few runs
 
     def within(self, least: float, most: float) -> "Estimate":
-        """With its interval cut to the values that the quantity can take."""
+        """The same estimate, with its interval cut to the values that the quantity can take."""
         ends = self.interval and (max(least, self.interval[0]), min(most, self.interval[1]))
         return Estimate(self.value, ends)
 

@@ -3,10 +3,10 @@
 import base64
 import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
@@ -53,80 +53,8 @@ class View:
     typical_scenes: int
 
 
-@dataclass(frozen=True, eq=False)
-class RunRecord:
-    run: str
-    seed: int
-    status: str
-    measures: dict[str, float]  # without those that are not finite
-    curves: dict[str, Array]
-    test_examples: int
-    predictions: Array  # the answer to each test example, 1 for yes
-    dataset: str  # its checksum
-    parameters: int
-    training: tuple[Stretch, ...]
-    evaluation: Stretch
-    test_sets: dict[str, float]  # the error on the whole of each further test set, by its key
-    test_set_predictions: dict[str, Array]
-    views: dict[str, View]
-
-    @classmethod
-    def parse(cls, content: Json, where: object) -> "RunRecord":
-        return cls(**_parse(content, _RUN, where))
-
-
-@dataclass(frozen=True, eq=False)
-class DatasetRecord:
-    checksum: str
-    test_checksum: str  # it may be empty
-    settings: Json
-    examples: dict[str, int]
-    alphabet: str
-    atlas: Array
-    test_questions: Array  # rows X, R, Y and answer
-    training_pairs: list[tuple[int, int]]
-    shortcut_accuracy: dict[str, float]
-    other_distractors: dict[str, dict[str, float]]
-    samples: Scenes
-
-    @property
-    def image_size(self) -> int:
-        return self.settings["image_size"]
-
-    @classmethod
-    def parse(cls, content: Json, where: object) -> "DatasetRecord":
-        return cls(**_parse(content, _DATASET, where))
-
-
-def read_run_record(path: Path, name: str) -> RunRecord:
-    """The record at `path`, which must be that of the run called `name`."""
-    record = RunRecord.parse(read_json(path, "run-record"), path)
-    if record.run != name:
-        raise DamagedFileError(
-            f"{path} is a duplicate: it holds the run {record.run}, not {name}. Remove it, and "
-            "any weights that were copied with it."
-        )
-    return record
-
-
-def read_dataset_record(path: Path) -> DatasetRecord:
-    return DatasetRecord.parse(read_json(path, "dataset-record"), path)
-
-
-def _parse(content: Json, parsers: Mapping[str, Callable[[Json], Any]], where: object) -> Json:
-    found = {}
-    for field, parse in parsers.items():
-        try:
-            found[field] = parse(content)
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, zlib.error):
-            raise DamagedFileError(
-                f"{where} is not a whole record: `{field}` is missing or damaged. Restore the "
-                "file, or remove it to have it made again."
-            ) from None
-    return found
-
-
 def _given(value: Any, is_sound: object) -> Any:
+    """Return `value` if `is_sound`, and otherwise fail the field that is being parsed."""
     if not is_sound:
         raise ValueError
     return value
@@ -138,6 +66,14 @@ def _text(value: Any) -> str:
 
 def _number(value: Any, high: float = math.inf) -> Any:
     return _given(value, not isinstance(value, bool) and 0 <= value <= high and value < math.inf)
+
+
+def _positive_integer(value: Any) -> int:
+    return _given(value, isinstance(value, int) and value > 0)
+
+
+def _each(parse: Callable[[Json], Any], stored: Json) -> Json:
+    return {key: parse(value) for key, value in stored.items()}
 
 
 def _measures(record: Json) -> dict[str, float]:
@@ -155,7 +91,7 @@ def _curves(record: Json) -> dict[str, Array]:
     _given(curves, {"val_error_pct", "val_seen_error_pct"} <= curves.keys())
     for name, points in curves.items():
         _given(points, len(points) == len(steps) > 0)
-        _given(points, points.shape[2:] == (3,) * (name == "attention"))
+        _given(points, points.shape[2:] == ((3,) if name == "attention" else ()))
     return curves
 
 
@@ -165,15 +101,39 @@ def _predictions(text: str, examples: int) -> Array:
     return _given(answers, len(answers) == examples)
 
 
-def _stretch(stored: Json, trains: bool = True) -> Stretch:
-    words = ["device", "hardware", "precision", "source", *["path"] * trains]
-    numbers = ["seconds", *["steps", "setup_seconds"] * trains]
-    found: Json = {k: _text(stored[k]) for k in words} | {k: _number(stored[k]) for k in numbers}
+def _stretch(stored: Json, texts: Sequence[str] = (), numbers: Sequence[str] = ()) -> Stretch:
+    """Parse the keys that every stretch has, and the further `texts` and `numbers`."""
+    found: Json = {
+        k: _text(stored[k]) for k in ("device", "hardware", "precision", "source", *texts)
+    }
+    found |= {k: _number(stored[k]) for k in ("seconds", *numbers)}
     return Stretch(**found, commit=_text(stored["commit"] or ""))
+
+
+def _training(record: Json) -> tuple[Stretch, ...]:
+    found = [_stretch(each, ["path"], ["steps", "setup_seconds"]) for each in record["training"]]
+    return _given(tuple(found), sum(stretch.steps for stretch in found))
+
+
+def _test_sets(record: Json) -> dict[str, tuple[float, Array]]:
+    return {
+        key: (_number(each["error_pct"], 100), _predictions(each["predictions"], each["examples"]))
+        for key, each in record.get("test_sets", {}).items()
+    }
 
 
 def _scores(stored: Json) -> dict[str, float]:
     return {name: _number(stored[name], 1) for name in SHORTCUTS}
+
+
+def _atlas(record: Json) -> Array:
+    atlas = unpack_bytes(record["atlas"])
+    return _given(atlas, len(atlas) == len(record["alphabet"]))
+
+
+def _training_pairs(record: Json) -> list[tuple[int, int]]:
+    number = record["alphabet"].index
+    return [(number(x), number(y)) for x, y in record["training_pairs"]]
 
 
 def _test_questions(record: Json) -> Array:
@@ -203,43 +163,72 @@ def _scenes(stored: Json) -> Scenes:
     return _given(scenes, [array.ndim for array in vars(scenes).values()] == [2, 3, 1, 1])
 
 
-_RUN: dict[str, Callable[[Json], Any]] = {
-    "run": lambda r: _text(r["run"]),
-    "seed": lambda r: _given(_number(r["seed"]), r["run"].endswith(f"/seed{r['seed']}")),
-    "status": lambda r: _given(r["status"], r["status"] in ("finished", "diverged")),
-    "measures": _measures,
-    "curves": _curves,
-    "test_examples": lambda r: _given(r["test_examples"], range(r["test_examples"])),
-    "predictions": lambda r: _predictions(r["predictions"], r["test_examples"]),
-    "dataset": lambda r: _text(r["dataset"]["checksum"]),
-    "parameters": lambda r: _number(r["parameters"]),
-    "training": lambda r: _given(
-        tuple(map(_stretch, r["training"])), sum(each["steps"] for each in r["training"])
-    ),
-    "evaluation": lambda r: _stretch(r["evaluation"], trains=False),
-    "test_sets": lambda r: {
-        key: _number(scores["error_pct"], 100) for key, scores in r.get("test_sets", {}).items()
-    },
-    "test_set_predictions": lambda r: {
-        key: _predictions(scores["predictions"], scores["examples"])
-        for key, scores in r.get("test_sets", {}).items()
-    },
-    "views": lambda r: {key: parse_view(view) for key, view in r.get("views", {}).items()},
-}
-_DATASET: dict[str, Callable[[Json], Any]] = {
-    "checksum": lambda r: _text(r["checksum"]),
-    "test_checksum": lambda r: _text(r.get("test_checksum", "")),
-    "settings": lambda r: _given(r["settings"], _number(r["settings"]["image_size"])),
-    "examples": lambda r: {part: _number(r["examples"][part]) for part in ("train", "test")},
-    "alphabet": lambda r: _text(r["alphabet"]),
-    "atlas": lambda r: _given(a := unpack_bytes(r["atlas"]), len(a) == len(r["alphabet"])),
-    "test_questions": _test_questions,
-    "training_pairs": lambda r: [
-        (r["alphabet"].index(x), r["alphabet"].index(y)) for x, y in r["training_pairs"]
-    ],
-    "shortcut_accuracy": lambda r: _scores(r["shortcut_accuracy"]),
-    "other_distractors": lambda r: {
-        mode: _scores(scores) for mode, scores in r.get("other_distractors", {}).items()
-    },
-    "samples": lambda r: _scenes(r["samples"]),
-}
+class _Record:
+    """Each field of a record is annotated with the function that reads it from the stored JSON."""
+
+    @classmethod
+    def parse(cls, content: Json, where: object) -> Self:
+        """Read every field, or name the first that is damaged and the place `where` it lies."""
+        found = {}
+        for name, annotation in cls.__annotations__.items():
+            try:
+                found[name] = annotation.__metadata__[0](content)
+            except (LookupError, TypeError, ValueError, AttributeError, OverflowError, zlib.error):
+                raise DamagedFileError(
+                    f"{where} is not a whole record: `{name}` is missing or damaged. Restore the "
+                    "file, or remove it to have it made again."
+                ) from None
+        return cls(**found)
+
+
+@dataclass(frozen=True, eq=False)
+class RunRecord(_Record):
+    run: Annotated[str, lambda r: _text(r["run"])]
+    seed: Annotated[int, lambda r: _given(_number(n := r["seed"]), r["run"].endswith(f"/seed{n}"))]
+    status: Annotated[str, lambda r: _given(r["status"], r["status"] in ("finished", "diverged"))]
+    measures: Annotated[dict[str, float], _measures]  # without those that are not finite
+    curves: Annotated[dict[str, Array], _curves]
+    test_examples: Annotated[int, lambda r: _positive_integer(r["test_examples"])]
+    # The answer to each test example, where 1 is yes.
+    predictions: Annotated[Array, lambda r: _predictions(r["predictions"], r["test_examples"])]
+    dataset: Annotated[str, lambda r: _text(r["dataset"]["checksum"])]  # its checksum
+    parameters: Annotated[int, lambda r: _number(r["parameters"])]
+    training: Annotated[tuple[Stretch, ...], _training]
+    evaluation: Annotated[Stretch, lambda r: _stretch(r["evaluation"])]
+    # The error on the whole of each further test set, and the answers, by the set's key.
+    test_sets: Annotated[dict[str, tuple[float, Array]], _test_sets]
+    views: Annotated[dict[str, View], lambda r: _each(parse_view, r.get("views", {}))]
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetRecord(_Record):
+    checksum: Annotated[str, lambda r: _text(r["checksum"])]
+    test_checksum: Annotated[str, lambda r: _text(r.get("test_checksum", ""))]
+    settings: Annotated[Json, lambda r: _given(r["settings"], _number(r["settings"]["image_size"]))]
+    examples: Annotated[Json, lambda r: {p: _number(r["examples"][p]) for p in ("train", "test")}]
+    alphabet: Annotated[str, lambda r: _text(r["alphabet"])]
+    atlas: Annotated[Array, _atlas]
+    test_questions: Annotated[Array, _test_questions]  # rows X, R, Y and answer
+    training_pairs: Annotated[list[tuple[int, int]], _training_pairs]
+    shortcut_accuracy: Annotated[dict[str, float], lambda r: _scores(r["shortcut_accuracy"])]
+    other_distractors: Annotated[Json, lambda r: _each(_scores, r.get("other_distractors", {}))]
+    samples: Annotated[Scenes, lambda r: _scenes(r["samples"])]
+
+    @property
+    def image_size(self) -> int:
+        return self.settings["image_size"]
+
+
+def read_run_record(path: Path, name: str) -> RunRecord:
+    """The record at `path`, which must be that of the run called `name`."""
+    record = RunRecord.parse(read_json(path, "run-record"), path)
+    if record.run != name:
+        raise DamagedFileError(
+            f"{path} is a duplicate: it holds the run {record.run}, not {name}. Remove it, and "
+            "any weights that were copied with it."
+        )
+    return record
+
+
+def read_dataset_record(path: Path) -> DatasetRecord:
+    return DatasetRecord.parse(read_json(path, "dataset-record"), path)

@@ -2,9 +2,11 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from pandas import DataFrame, read_csv
+from pandas import read_csv
 
+from sqoop.storage import Json
 from sqoop.study.grid import Output, Row
 
 CITATION = (
@@ -12,6 +14,9 @@ CITATION = (
     "What Is Required and Can It Be Learned?”, ICLR 2019"
 )
 KEYS = ("source", "model", "rhs", "p0", "variant", "metric")
+# The models that the paper's main findings set side by side.
+TREE_AND_CHAIN = (("tree-residual", "chain-residual"), ("tree-find", "chain-find"))
+BEST_GENERIC = ("film", "mac")
 
 # Table 3: stem layers, subsampling, steps and batch size.
 TRAINING_DETAILS = {
@@ -27,25 +32,29 @@ TRAINING_DETAILS = {
 
 
 @cache
-def paper_numbers() -> DataFrame:
-    """`n_basis` is exact (given with the table), text (from the prose) or at_least."""
+def paper_numbers() -> dict[Any, Json]:
+    """Each printed value, by its `KEYS`.
+
+    Its `n_basis` is exact (given with the table), text (from the prose) or at_least.
+    """
     file, types = Path(__file__).with_name("paper_numbers.csv"), dict.fromkeys(KEYS, object)
-    return read_csv(file, dtype=types, keep_default_na=False).set_index(list(KEYS))
+    return read_csv(file, dtype=types, keep_default_na=False).set_index(list(KEYS)).to_dict("index")
 
 
-def printed_under(output: Output, row: Row, metric: str) -> str:
-    """The paper's table or figure whose value stands beside a row.
+def printed_beside(output: Output, row: Row, metric: str) -> Json:
+    """The paper's value for a row as `paper_` columns, with the output that it is `printed_under`.
 
     The paper prints no numbers for most of Figure 3, so that takes those of the same cell from
     Table 2. They are shown there, and judged only in Table 2.
     """
-    key = (*(row.keys[name] for name in KEYS[1:5]), metric)
-    borrows = output.kind == "error-by-split" and (output.name, *key) not in paper_numbers().index
-    return "table2" if borrows else output.name
+    for source in (output.name, "table2") if output.kind == "error-by-split" else (output.name,):
+        if found := paper_numbers().get((source, *(row.keys[k] for k in KEYS[1:5]), metric)):
+            return {"printed_under": source} | {f"paper_{k}": value for k, value in found.items()}
+    return {}
 
 
 def printed_values(row: Row, metric: str) -> list[float]:
     """The means that the paper prints for a cell, in any of its tables or in its text."""
     variants = ("", "default") if row.is_plain else (row.variant,)
     wanted = [(*(row.keys[key] for key in KEYS[1:4]), variant, metric) for variant in variants]
-    return sorted({mean for key, mean in paper_numbers()["mean"].items() if key[1:] in wanted})
+    return sorted({found["mean"] for key, found in paper_numbers().items() if key[1:] in wanted})

@@ -47,7 +47,8 @@ class Records:
         for name, data in study.datasets.items():
             found[LOCAL, name] = store.dataset_record(data)
             found[PUBLISHED, name] = store.published_dataset(data)
-        self._paths = {key: path for key, path in found.items() if path and path.exists()}
+        # The file of every record, by `ORIGIN/DATASET` or `ORIGIN/CELL/SEED`.
+        self.files = {"/".join(key): path for key, path in found.items() if path and path.exists()}
         self._dataset, self._run = cache(read_dataset_record), cache(self._read_run)
 
     def _read_run(self, path: Path, name: str) -> RunRecord:
@@ -63,7 +64,7 @@ class Records:
 
     def dataset(self, settings: DataSettings) -> DatasetRecord | None:
         """The user's record of it. The published one of the same data fills what that lacks."""
-        paths = (self._paths.get((origin, settings.name)) for origin in (LOCAL, PUBLISHED))
+        paths = (self.files.get(f"{origin}/{settings.name}") for origin in (LOCAL, PUBLISHED))
         own, published = (self._dataset(path) if path else None for path in paths)
         if own and published and own.checksum == published.checksum:
             optional = ("test_checksum", "other_distractors")
@@ -72,14 +73,16 @@ class Records:
 
     def everything(self) -> Iterator[tuple[str, RunRecord]]:
         """Each run's record, with its origin."""
-        for (origin, name), path in self._paths.items():
+        for key, path in self.files.items():
+            origin, name = key.split("/", 1)
             if name not in self.study.datasets:
                 yield origin_of(path) if origin == LOCAL else origin, self._run(path, name)
 
     def check(self) -> None:
         """Read every record now, and name all those that cannot be used."""
         problems = []
-        for (_, name), path in self._paths.items():
+        for key, path in self.files.items():
+            name = key.partition("/")[2]
             try:
                 self._dataset(path) if name in self.study.datasets else self._run(path, name)
             except SqoopError as error:
@@ -87,10 +90,13 @@ class Records:
         if problems:
             raise SqoopError("\n".join(dict.fromkeys(problems)))
 
-    @cached_property
-    def files(self) -> dict[str, Path]:
-        """The file of every record, by `ORIGIN/DATASET` or `ORIGIN/CELL/SEED`."""
-        return {f"{origin}/{name}": path for (origin, name), path in self._paths.items()}
+    def is_vouched_for(self, origin: str, name: str) -> bool:
+        """Whether a run counts only because the study lists its code under `same_code`."""
+        model = self.study.cells[name.partition("/")[0]].model
+        if not model.same_code:
+            return False
+        makers = stored_makers(self.files[f"{PUBLISHED if origin == PUBLISHED else LOCAL}/{name}"])
+        return bool(other_code(replace(model, same_code=()), makers))
 
     @cached_property
     def checksums(self) -> dict[str, str]:

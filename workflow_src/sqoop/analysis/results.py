@@ -1,5 +1,6 @@
 """The table of runs, and which of them stand for each row of a study."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -24,6 +25,8 @@ MIXED_NOTE = f"{MIXED} pools runs that were trained in bf16 with runs that were 
 
 
 class Results:
+    """A study's runs as one table, from which each of its rows takes those that it shows."""
+
     def __init__(self, records: Records) -> None:
         self.records, self.study = records, records.study
         self.runs = runs_table(records)
@@ -64,29 +67,32 @@ class Results:
         of_published = [at for at, row in rows.items() if self._shows_published(row)]
         return found.assign(shown=found.origin.eq(PUBLISHED).eq(found.place.isin(of_published)))
 
-    def own(self, row: Row) -> DataFrame:
-        """The user's runs of the row, whether or not they are the ones shown."""
-        return self.placed[self.placed.place.eq(place(row)) & self.placed.origin.ne(PUBLISHED)]
-
-    def beside(self, row: Row) -> DataFrame:
-        """The user's runs, while the row still shows the published ones."""
-        return self.own(row) if self._shows_published(row) else self.placed[:0]
-
     @cached_property
-    def _shown(self) -> dict[str, DataFrame]:
-        return dict(iter(self.placed[self.placed.shown].groupby("place")))
+    def _groups(self) -> dict[object, DataFrame]:
+        """The runs of `placed` by their place and whether they are shown."""
+        none = self.placed[:0]
+        return defaultdict(lambda: none, iter(self.placed.groupby(["place", "shown"])))
 
     def shown(self, row: Row) -> DataFrame:
-        return self._shown[place(row)] if place(row) in self._shown else self.placed[:0]
+        """The runs that stand for the row, which are the user's or else the published ones."""
+        return self._groups[place(row), True]
 
-    def origin(self, row: Row) -> str:
-        return origins(self.shown(row).origin)
+    def own(self, row: Row) -> DataFrame:
+        """The user's runs of the row, whether or not they are the ones shown."""
+        return self._groups[place(row), not self._shows_published(row)]
+
+    def beside(self, row: Row, published: bool = False) -> DataFrame:
+        """The user's runs, or else the `published` ones, while the row shows the others."""
+        return self._groups[
+            None if self._shows_published(row) == published else (place(row), False)
+        ]
 
     def is_mixed(self, row: Row) -> bool:
         """Whether the runs that it shows were trained in more than one precision."""
         return len(precisions(self.shown(row).precision)) > 1
 
     def did_not_fit(self, row: Row, measure: str = ERROR) -> bool:
+        """Whether most of the runs that it shows have not fitted with the measure's weights."""
         return mostly_unfitted(self.shown(row), self.study.margins.fit, measure)
 
 
@@ -119,5 +125,5 @@ def origins(column: Iterable[str]) -> str:
 
 
 def precisions(column: Iterable[str]) -> list[str]:
-    """A resumed run may itself have several, parted by semicolons."""
+    """The distinct precisions of some runs. A resumed run may have several, parted by "; "."""
     return sorted({word for text in column for word in text.split("; ")})

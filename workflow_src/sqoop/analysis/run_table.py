@@ -1,20 +1,17 @@
 """One tidy table, with a row for each record of a run."""
 
-from dataclasses import replace
-from pathlib import Path
 
 from pandas import DataFrame, concat
 
 from sqoop.analysis.further_errors import further_errors
 from sqoop.analysis.integrity import RunRecord
-from sqoop.analysis.records import LOCAL, PUBLISHED, Records
+from sqoop.analysis.records import Records
 from sqoop.config.further_tests import measures_in_use
 from sqoop.storage import Json
-from sqoop.store.outdated import other_code, stored_makers
 from sqoop.study.axes import STANDING, spell_value
 from sqoop.study.grid import Study
 from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET, STORED
-from sqoop.study.runs import FIRST_REPLICATION_SEED, ModelSettings
+from sqoop.study.runs import FIRST_REPLICATION_SEED
 
 _COLUMNS = (
     *("run", "model", "rhs", "p0", "variant", "seed", "origin", "replication", "status"),
@@ -34,17 +31,14 @@ def runs_table(records: Records) -> DataFrame:
     study, lines, varying = records.study, [], _varying(records.study)
     for origin, record in records.everything():
         row = study.cell_rows[record.run.partition("/")[0]]
-        file = records.files[f"{PUBLISHED if origin == PUBLISHED else LOCAL}/{record.run}"]
         lines.append(
             {key: row.cell.settings.get(key) for key in varying}
             | {name: row.cell.settings.get(key) for key, name in STANDING.items()}
             | {"model": row.cell.model.name, "variant": row.variant, "cell": row.cell.name}
             | {"run": record.run, "seed": record.seed, "status": record.status, "origin": origin}
-            | {
-                "replication": record.seed >= FIRST_REPLICATION_SEED,
-                "dataset_checksum": record.dataset,
-            }
-            | {"older_code": _is_vouched_for(row.cell.model, file)}
+            | {"replication": record.seed >= FIRST_REPLICATION_SEED}
+            | {"older_code": records.is_vouched_for(origin, record.run)}
+            | {"dataset_checksum": record.dataset}
             | {**record.measures, **timing(record), **_derived(record), "record": record}
         )
         for name, test_set in study.test_sets.items():
@@ -56,11 +50,6 @@ def runs_table(records: Records) -> DataFrame:
     types: Json = {"run": str, "replication": bool, "older_code": bool}
     types |= dict.fromkeys([*MEASURES, *own], float)
     return DataFrame(lines, columns=[*_COLUMNS, *own, *varying, "record"]).astype(types)
-
-
-def _is_vouched_for(model: ModelSettings, record: Path) -> bool:
-    """Whether the run counts only because the study lists its code under `same_code`."""
-    return bool(model.same_code and other_code(replace(model, same_code=()), stored_makers(record)))
 
 
 def _derived(record: RunRecord) -> Json:
@@ -79,13 +68,8 @@ def curves_table(runs: DataFrame) -> DataFrame:
     settings = [name for name in runs if name.startswith(("data.", "model.", "training."))]
     scalars = {name for record in runs.record for name in record.curves if name.startswith(SCALAR)}
     curves = [*_CURVES, *sorted(scalars)]
-    lines = [
-        DataFrame(
-            {name: points for name, points in r.curves.items() if name in curves},
-            [i] * len(r.curves["step"]),
-        )
-        for i, r in runs.record.items()
-    ]
+    own = ({name: r.curves[name] for name in curves if name in r.curves} for r in runs.record)
+    lines = [DataFrame(c, [i] * len(c["step"])) for i, c in zip(runs.index, own, strict=True)]
     points = (concat(lines) if lines else DataFrame()).reindex(columns=curves).astype({"step": int})
     return runs[names].join(points, how="right").join(runs[settings]).reset_index(drop=True)
 

@@ -16,8 +16,8 @@ SELECTION_COLUMNS = ("model", "rhs", "p0", "variant", *_POOLED, *MISFITS.values(
 
 
 def _pooled(runs: DataFrame) -> list[object]:
-    """Flattery is best on seen pairs minus best on held-out pairs, run by run."""
-    gains = Sample.of((runs[ERRORS["val_seen"]] - runs[ERRORS["val"]]).dropna())
+    """The values of `_POOLED`. A run's flattery is its error by seen pairs minus the paper's."""
+    gains = Sample.of(runs[ERRORS["val_seen"]] - runs[ERRORS["val"]])
     flattery = weighted_sum([(1, gains)]) if gains else None
     ends = (flattery and flattery.interval) or (None, None)
     errors = (runs[name].mean() for name in ERRORS.values())
@@ -25,6 +25,7 @@ def _pooled(runs: DataFrame) -> list[object]:
 
 
 def by_cell(results: Results) -> DataFrame:
+    """A line for each cell, with `SELECTION_COLUMNS`, its axes and its `row`."""
     rows = list(results.study.cell_rows.values())
     pooled = DataFrame([_pooled(results.shown(row)) for row in rows], columns=_POOLED)
     cells = DataFrame([row.keys for row in rows]).join(pooled)
@@ -33,7 +34,7 @@ def by_cell(results: Results) -> DataFrame:
 
 
 def by_model(results: Results) -> DataFrame:
-    """Variants are left out, and origins are kept apart. `rows` are those that were pooled."""
+    """A line for each model and origin, with the `rows` that it pools. Variants are left out."""
     rows = {place(row): row for row in results.study.cell_rows.values() if row.is_plain}
     runs = results.placed[results.placed.shown & results.placed.place.isin(rows)]
     lines = []

@@ -22,7 +22,8 @@ def shortcuts_table(records: Records) -> DataFrame:
     """A row for each dataset, `distractors` mode and shortcut. The error is NaN if not run."""
     lines = []
     for data in sorted(records.study.datasets.values(), key=lambda data: data.rhs):
-        only = "as read" if data.source_digest else "neighbours" * (data.placement == "neighbours")
+        only = "neighbours" if data.placement == "neighbours" else ""
+        only = "as read" if data.source_digest else only
         record, own = records.dataset(data), only or data.distractors
         modes = record.other_distractors | {own: record.shortcut_accuracy} if record else {}
         for mode in [own] if only else DISTRACTORS:

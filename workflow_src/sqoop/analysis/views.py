@@ -11,8 +11,6 @@ from sqoop.data.dataset import Dataset
 from sqoop.study.extras import USUAL_VIEW
 from sqoop.study.grid import Output, Row
 
-_WORDS = "XRY"
-
 
 @dataclass(frozen=True)
 class Inside:
@@ -53,12 +51,6 @@ def _inside(
     return Inside(f"{row.title}, seed {record.seed}", examples, record.views[USUAL_VIEW], dataset)
 
 
-def told(example: Example, module: int) -> str:
-    """The word that a module is given, or nothing if it attends to several."""
-    weights = example.attention[module]
-    return _WORDS[weights.argmax()] if weights.max() == 1 else ""
-
-
 def typical_responses(inside: Inside) -> DataFrame:
     """Each module's response to X and to Y, as a multiple of its response to a distractor.
 
@@ -66,7 +58,8 @@ def typical_responses(inside: Inside) -> DataFrame:
     give no rows.
     """
     example = inside.usual.examples[0]
-    words = [told(example, index) for index in range(len(example.modules))]
+    # A module is told a word only if all its attention is on that word.
+    words = ["XRY"[weights.argmax()] if weights.max() == 1 else "" for weights in example.attention]
     table = DataFrame({"module": example.modules, "told": words})
     for kind, means in inside.usual.typical.items():
         responses = DataFrame(means, columns=["x", "y", "other"])

@@ -20,6 +20,8 @@ _SELECTIONS = {"val": "Best on held-out", "val_seen": "Best on seen", "last": "L
 
 @dataclass(frozen=True)
 class Finding:
+    """One further analysis: its table for the page, and the text of its CSV file."""
+
     title: str
     caption: str
     table: DataFrame
@@ -33,7 +35,7 @@ def shortcuts(results: Results) -> Finding:
     errors = lines.test_error_pct.map(lambda e: "not run" if isna(e) else f"{e:.1f}")
     lines = lines.assign(
         Distractors=lines.distractors + lines.in_study.map({True: " (used)", False: ""}),
-        error=errors + lines.best.map(lambda best: " (best)" * bool(best)),
+        error=errors + lines.best.map(lambda best: " (best)" if best else ""),
     )
     wide = lines.groupby(["Distractors", "rhs", "dataset", "shortcut"], sort=False).error.first()
     wide = wide.unstack(sort=False).rename(columns=SHORTCUTS).reset_index().astype(str)
@@ -45,7 +47,7 @@ def shortcuts(results: Results) -> Finding:
         "among all objects. A model near the best rule need not have learnt anything about pairs. "
         "For the distractors modes that the study does not use, rules are fitted on 50,000 "
         "examples at most.",
-        wide.drop(columns=["dataset"] * one_a_split).rename_axis(columns=None),
+        wide.drop(columns=["dataset"] if one_a_split else []).rename_axis(columns=None),
         study_csv(results.study, found),
     )
 
@@ -97,8 +99,7 @@ def models_compared(results: Results, pairs: Iterable[tuple[str, str]] | None = 
         "The difference of the mean held-out errors, in points, and the probability that a run of "
         "the model errs less than a run of the other. Brackets hold Welch's 95% interval, "
         "which leaves out zero for about one pair of equal models in twenty. "
-        + MISFIT_NOTE
-        * bool(found.did_not_fit.any()),
+        + (MISFIT_NOTE if found.did_not_fit.any() else ""),
         table(map(_comparison, found.itertuples())),
         study_csv(results.study, found),
     )
@@ -109,7 +110,7 @@ def _comparison(pair: Any) -> dict[str, str]:
     return {
         "Model": pair.model,
         "Against": pair.against,
-        "rhs": f"{pair.rhs}{MISFIT * pair.did_not_fit}",
+        "rhs": f"{pair.rhs}{MISFIT}" if pair.did_not_fit else str(pair.rhs),
         "Runs": f"{pair.n}, {pair.n_against}",
         "Difference": f"{pair.difference:+.2f} {difference}".strip(),
         "P(improvement)": f"{pair.p_improvement:.2f}",

@@ -3,7 +3,6 @@
 A page has over a hundred of these, so they are small inline SVG, not matplotlib figures.
 """
 
-import base64
 import io
 import math
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from sqoop.analysis.shortcut_table import best_shortcut
 from sqoop.cost.estimates import duration
 from sqoop.data.dataset import Scenes
 from sqoop.exhibits.colours import model_look
-from sqoop.exhibits.formats import table
+from sqoop.exhibits.formats import data_url, table
 from sqoop.exhibits.scenes import pictures, question
 from sqoop.storage import Array, Json
 from sqoop.study.grid import Output, Row
@@ -44,9 +43,8 @@ _CURVES = {
     "kappa": "Attention quality, kappa",
 }
 # One hue, so that only lightness carries the error. Most of its range goes to small errors.
-SHADES = {0: (255, 255, 255), 5: (198, 219, 239), 25: (107, 174, 214), 50: (33, 113, 181)} | {
-    100: (8, 30, 70)
-}
+SHADES = {0: (255, 255, 255), 5: (198, 219, 239), 25: (107, 174, 214), 50: (33, 113, 181)}
+SHADES |= {100: (8, 30, 70)}
 _UNTESTED = (243, 226, 190)
 
 
@@ -82,7 +80,13 @@ class CellViews:
     """Fetches each dataset's test scenes once, however many cells look at them."""
 
     def __init__(self, results: Results, claims: list[Claim]) -> None:
-        self._results, self._claims = results, claims
+        self._results = results
+        self._tests = [
+            (part.cells[0].places[0][1].cell.name, claim, part)
+            for claim in claims
+            for part in claim.parts
+            if len(part.cells) == 1 and part.cells[0].places
+        ]
         self.datasets: dict[str, DatasetRecord] = {}  # those that a map was made of
         self._scenes: dict[str, Scenes | None] = {}
 
@@ -92,10 +96,9 @@ class CellViews:
         scalars = [name for r in records[:1] for name in r.curves if name.startswith(SCALAR)]
         shared = (name for name in (*_CURVES, *scalars) if all(name in r.curves for r in records))
         curves = list(shared) if records else []
-        tests = [(c, part) for c in self._claims for part in c.parts if len(part.cells) == 1]
         return CellView(
             model_look(row.cell.model, results.study).colour,
-            [(claim, part) for claim, part in tests if part.cells[0].is_in(row)],
+            [(claim, part) for cell, claim, part in self._tests if cell == row.cell.name],
             _runs_table(output, results.seeds(row), runs),
             [f"{runs[ERRORS[name]].mean():.2f}" for name in ("val_seen", "last") if records],
             [_plot(name, row, records, shortcut) for name in curves],
@@ -103,6 +106,7 @@ class CellViews:
         )
 
     def error_map(self, row: Row) -> ErrorMap | None:
+        """The row's errors by pair, and its worst scenes. None without runs or a dataset."""
         data, runs, records = row.cell.data, self._results.shown(row).record, self._results.records
         dataset = records.dataset(data)
         if runs.empty or not dataset:
@@ -133,13 +137,14 @@ def _runs_table(output: Output, seeds: list[int], runs: DataFrame) -> DataFrame:
             **{label: "" if isna(run[m]) else f"{run[m]:.2f}" for m, label in metrics.items()},
             "Time": duration(run["seconds"]),
             "Hardware": f"{run['hardware']}, {run['precision']}",
-            "Commit": short_commits(run["commit"]),
+            "Commit": short_commits(run["commit"].split("; ")),
         }
     return table(lines.values())
 
 
-def short_commits(text: str) -> str:
-    return "; ".join(c[:10] + "-dirty" * c[10:].endswith("-dirty") for c in text.split("; "))
+def short_commits(commits: list[str]) -> str:
+    """The commits as one text, with each hash cut to ten digits."""
+    return "; ".join(c[:10] + ("-dirty" if c[10:].endswith("-dirty") else "") for c in commits)
 
 
 def _plot(name: str, row: Row, runs: list[RunRecord], shortcut: float | None) -> Plot:
@@ -187,4 +192,4 @@ def _wrong_scenes(
 def _picture(pixels: Array) -> str:
     content = io.BytesIO()
     Image.fromarray(pixels).save(content, "webp", lossless=True)  # half the size of a PNG
-    return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
+    return data_url("image/webp", content.getvalue())

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 
 import matplotlib.style
 from matplotlib import font_manager
@@ -35,51 +36,54 @@ _MOST_PIXELS = 50_000_000  # Pillow warns of a picture with 89 million, and refu
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}  # equal records, equal files
 
 
-def draw_figure(output: Output, results: Results) -> Figure:
-    figure = Figure((output.width, 2), layout="constrained")
-    _DRAW[output.kind](figure, output, results)
+def _drawn(width: float, draw: Callable[..., None], *arguments: object) -> Figure:
+    figure = Figure((width, 2), layout="constrained")
+    draw(figure, *arguments)
     style.typeset_maths(figure)
     return figure
+
+
+def draw_figure(output: Output, results: Results) -> Figure:
+    """The output's figure as it is printed."""
+    return _drawn(output.width, _DRAW[output.kind], output, results)
 
 
 def draw_for_the_page(output: Output, results: Results) -> Figure:
     """A figure of a kind in `BY_AXIS_KINDS` at the page's width, with names on its lines."""
-    figure = Figure((_PAGE_WIDTH, 2), layout="constrained")
-    splits.by_axis(figure, replace(output, width=_PAGE_WIDTH), results, labelled=True)
-    style.typeset_maths(figure)
-    return figure
+    wide = replace(output, width=_PAGE_WIDTH)
+    return _drawn(_PAGE_WIDTH, partial(splits.by_axis, labelled=True), wide, results)
 
 
 def page_svg(output: Output, results: Results) -> bytes:
     sizes = dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), _PAGE_TYPE)
     with _styled(_own_words(output), sizes):
-        content = io.BytesIO()
-        draw_for_the_page(output, results).savefig(content, format="svg", metadata=_UNDATED["svg"])
-    return content.getvalue()
+        return _saved(draw_for_the_page(output, results), "svg")
 
 
 def inside_picture(insides: list[Inside], suffix: str, width: float, dpi: int = 300) -> bytes:
     """A look inside some runs that belongs to no output, as the content of a file."""
     with _styled("".join(inside.title for inside in insides), {}):
-        figure, content = Figure((width, 2), layout="constrained"), io.BytesIO()
-        inside_figure.draw_insides(figure, insides)
-        style.typeset_maths(figure)
-        figure.savefig(content, format=suffix, dpi=_dpi(figure, dpi), metadata=_UNDATED.get(suffix))
-    return content.getvalue()
+        return _saved(_drawn(width, inside_figure.draw_insides, insides), suffix, dpi)
 
 
 def inside_webp(insides: list[Inside], width: float = _PAGE_WIDTH) -> bytes:
     """A look inside as a WebP picture, which takes half an SVG's room in the report."""
-    picture = Image.open(io.BytesIO(inside_picture(insides, "png", width, dpi=160)))
-    content = io.BytesIO()
-    few_colours = picture.convert("RGB").quantize(64, dither=Image.Dither.NONE)
-    few_colours.save(content, "webp", lossless=True)
+    return _in_few_colours(inside_picture(insides, "png", width, dpi=160), 64, "webp")
+
+
+def _saved(figure: Figure, suffix: str, dpi: int = 300) -> bytes:
+    """The figure's file. Its resolution is lower than `dpi` only if the figure is very large."""
+    content, most = io.BytesIO(), int((_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5)
+    figure.savefig(content, format=suffix, dpi=min(dpi, most), metadata=_UNDATED.get(suffix))
     return content.getvalue()
 
 
-def _dpi(figure: Figure, wanted: int) -> int:
-    """The resolution to draw at, which is lower than `wanted` only for a very large figure."""
-    return min(wanted, int((_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5))
+def _in_few_colours(png: bytes, colours: int, suffix: str) -> bytes:
+    """The picture at about a third of the size, since the page carries a copy."""
+    picture, content = Image.open(io.BytesIO(png)), io.BytesIO()
+    few = picture.convert("RGB").quantize(colours, dither=Image.Dither.NONE)
+    few.save(content, suffix, lossless=True, dpi=picture.info["dpi"])
+    return content.getvalue()
 
 
 def _own_words(output: Output) -> str:
@@ -96,15 +100,11 @@ def _styled(text: str, changes: dict[str, float]) -> AbstractContextManager[None
 def write_figure(output: Output, results: Results, folder: StudyFolder) -> None:
     with _styled(_own_words(output), {}):
         figure = draw_figure(output, results)
-        dpi = _dpi(figure, 300)
         for suffix in FIGURE_FORMATS:
-            content = io.BytesIO()
-            figure.savefig(content, format=suffix, dpi=dpi, metadata=_UNDATED.get(suffix))
-            figure.set_layout_engine("none")  # solved once, for all formats
-            if suffix == "png":  # a third of the size, since the page carries a copy
-                picture, content = Image.open(content).convert("RGB"), io.BytesIO()
-                picture.quantize(96, dither=Image.Dither.NONE).save(content, "png", dpi=(dpi, dpi))
-            write_atomically(folder.figure(output.name, suffix), content.getvalue())
+            content = _saved(figure, suffix)
+            figure.set_layout_engine("none")  # It is solved once, for all formats.
+            small = _in_few_colours(content, 96, suffix) if suffix == "png" else content
+            write_atomically(folder.figure(output.name, suffix), small)
 
 
 def _fonts_for(text: str) -> list[str]:

@@ -1,10 +1,11 @@
 """A DataFrame as text, CSV, HTML or LaTeX. Whatever a user wrote stays text in each."""
 
+import base64
 import re
 import textwrap
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from urllib.parse import quote
 
 import jinja2
 from pandas import DataFrame, isna
@@ -45,9 +46,9 @@ _FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)[-+=@\t\r]", r
 _WITHOUT_BOOKTABS = "".join(
     rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom")
 )
-
-
-_ROWS_A_PAGE = 38  # of a LaTeX table, with room for its caption
+# A longtable that is wider than the text stands out equally on both sides.
+_CENTRED = r"\LTleft=0pt plus 1fil minus 1fil\LTright=\LTleft\LTcapwidth=\linewidth"
+_ROWS_A_PAGE = 38  # The most rows of a LaTeX table that fit a page beside its caption.
 _NUMBER = re.compile(r"[-+\[]*\d[\d.,e-]*(?![\w.-])|not run$|n/a$")
 
 
@@ -57,21 +58,32 @@ def numeric_columns(frame: DataFrame) -> list[bool]:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-TEMPLATES.filters |= {"maths": maths.to_html, "numeric_columns": numeric_columns}
-TEMPLATES.filters["counted"] = counted
+def data_url(kind: str, content: bytes) -> str:
+    """An address that carries a file of this media type in itself."""
+    if kind == "image/svg+xml":  # Text compresses far better with percent escapes than in base64.
+        return f"data:{kind},{quote(content, safe='/:=')}"
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+TEMPLATES.filters |= {
+    "maths": maths.to_html,
+    "numeric_columns": numeric_columns,
+    "counted": counted,
+}
 
 
 def table(lines: Iterable[dict[str, str]] | DataFrame) -> DataFrame:
-    """Of text, without the columns that have none."""
+    """A table of text, without the columns that are empty."""
     frame = DataFrame(lines if isinstance(lines, DataFrame) else list(lines), dtype=object)
     frame = frame.where(frame.notna(), "")
     return frame.loc[:, (frame.to_numpy() != "").any(0)]
 
 
 def spread(sample: Sample | None, count: bool = False) -> str:
+    """A sample as "mean ± sd", with its number of runs if `count` is set."""
     if sample is None:
         return ""
     style = ",.0f" if sample.mean >= 1000 else ".2f"
@@ -96,8 +108,8 @@ def to_csv(frame: DataFrame, columns: Iterable[str] | None = None) -> str:
     def cell(value: Hashable) -> str:
         if isinstance(value, float):
             return "" if isna(value) else f"{value:.0f}" if value.is_integer() else f"{value:.6g}"
-        risky = isinstance(value, str) and bool(_FORMULA.match(value))
-        return "'" * risky + spell_value(value)
+        is_formula = isinstance(value, str) and _FORMULA.match(value)
+        return f"'{value}" if is_formula else spell_value(value)
 
     chosen = frame if columns is None else frame.reindex(columns=list(columns))
     return chosen.astype(object).map(cell).to_csv(index=False, lineterminator="\n")
@@ -110,33 +122,27 @@ def study_csv(study: Study, frame: DataFrame, columns: Iterable[str] | None = No
 
 
 def to_latex(frame: DataFrame, caption: str, label: str) -> str:
-    """A table environment for each page that the table needs, with booktabs' rules if loaded."""
+    """A floating table, or a `longtable` if it needs several pages. It uses booktabs if loaded."""
 
     def escaped(text: str) -> str:
         found = maths.pieces(text)
         return "".join(piece if is_maths else piece.translate(_LATEX) for piece, is_maths in found)
 
     def stacked(text: str) -> str:
-        whole_words: Any = {"break_long_words": False, "break_on_hyphens": False}
-        words = textwrap.TextWrapper(14, **whole_words).wrap(maths.unbreakable(text))
-        return r"\shortstack{" + r"\\".join(map(escaped, words)) + "}"
-
-    def environment(rows: DataFrame, head: str) -> str:
-        styled = rows.style.hide(axis="index").format(escaped).format_index(stacked, axis="columns")
-        body = styled.to_latex(hrules=True, column_format=_latex_columns(frame) or "l")
-        return (
-            f"\\begin{{table}}\n{_WITHOUT_BOOKTABS}\n"
-            f"\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n{head}\n"
-            f"\\smallskip\\noindent\\makebox[\\linewidth]{{%\n{body}}}\n\\end{{table}}\n"
+        lines = textwrap.wrap(
+            maths.unbreakable(text), 14, break_long_words=False, break_on_hyphens=False
         )
+        return r"\shortstack{" + r"\\".join(map(escaped, lines)) + "}"
 
-    pages = max(1, -(-len(frame) // _ROWS_A_PAGE))
-    size = max(1, -(-len(frame) // pages))
-    first = f"\\caption{{{escaped(caption)}}}\n\\label{{tab:{label}}}"
-    later = "\\addtocounter{table}{-1}\\caption[]{Continued.}"
-    return "".join(
-        environment(frame[page * size : (page + 1) * size], later if page else first)
-        for page in range(pages)
+    styled = frame.style.hide(axis="index").format(escaped).format_index(stacked, axis="columns")
+    latex = partial(styled.to_latex, hrules=True, column_format=_latex_columns(frame) or "l")
+    setup = f"{_WITHOUT_BOOKTABS}\n\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}\n"
+    if len(frame) > _ROWS_A_PAGE:
+        body = latex(environment="longtable", caption=escaped(caption), label=f"tab:{label}")
+        return f"% This needs \\usepackage{{longtable}}.\n{{{setup}{_CENTRED}\n{body}}}\n"
+    return (
+        f"\\begin{{table}}\n{setup}\\caption{{{escaped(caption)}}}\n\\label{{tab:{label}}}\n"
+        f"\\smallskip\\noindent\\makebox[\\linewidth]{{%\n{latex()}}}\n\\end{{table}}\n"
     )
 
 

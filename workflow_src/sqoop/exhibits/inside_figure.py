@@ -1,6 +1,7 @@
 """For each question: the scene and the answer, then what each module responds to and attends to."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -112,23 +113,13 @@ def _attention(axes: Axes, example: Example, module: int, dataset: HasGlyphs) ->
     """Below the scene, the question's three words, each on a bar as wide as its attention."""
     size, (x, y) = dataset.image_size, example.scene.symbols[0, :2]
     relation = RELATIONS[example.scene.relations[0]].removesuffix("_of")
-    words, top, height = (
-        (dataset.alphabet[x], relation, dataset.alphabet[y]),
-        1.03 * size,
-        _BAR * size,
-    )
-    left = -0.5
-    for word, weight, share in zip(
-        words, example.attention[module], (0.26, 0.48, 0.26), strict=True
-    ):
-        width, weight = share * size, float(np.nan_to_num(weight))
-        box: Any = {"clip_on": False, "lw": 0.5}
-        axes.add_patch(Rectangle((left, top), weight * width, 0.85 * height, fc="#9ECAE1", **box))
-        axes.add_patch(
-            Rectangle((left, top), width, 0.85 * height, fill=False, ec="#BBBBBB", **box)
-        )
-        colour = "black" if weight > 0.2 else GREY
-        axes.text(
-            left + width / 2, top + 0.45 * height, word, ha="center", va="center", color=colour
-        )
+    words = dataset.alphabet[x], relation, dataset.alphabet[y]
+    left, top, height = -0.5, 1.03 * size, _BAR * size
+    weights, widths = np.nan_to_num(example.attention[module]), size * np.array([0.26, 0.48, 0.26])
+    for word, weight, width in zip(words, weights, widths, strict=True):
+        box = partial(Rectangle, (left, top), height=0.85 * height, clip_on=False, lw=0.5)
+        axes.add_patch(box(weight * width, fc="#9ECAE1"))
+        axes.add_patch(box(width, fill=False, ec="#BBBBBB"))
+        centre = left + width / 2, top + 0.45 * height
+        axes.text(*centre, word, ha="center", va="center", color="black" if weight > 0.2 else GREY)
         left += width

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqoop.analysis.claims import UNFINISHED, Claim
-from sqoop.analysis.paper import printed_values
+from sqoop.analysis.paper import BEST_GENERIC, TREE_AND_CHAIN, printed_values
 from sqoop.analysis.results import SUCCESS, Results, has_fitted, has_succeeded
 from sqoop.exhibits.formats import counted
 from sqoop.study.grid import Row
@@ -31,7 +31,7 @@ class KeyFinding(NamedTuple):
 
 
 def key_findings(results: Results, claims: list[Claim]) -> list[KeyFinding]:
-    """At most five, the most important first."""
+    """At most five findings, with the most important first."""
     rows = [row for row in results.study.cell_rows.values() if len(results.shown(row))]
     errors = [*_tree_against_chain(results, rows), *_generic_models(results, rows)]
     return [
@@ -56,7 +56,7 @@ def answer(question: Claim) -> KeyFinding:
 
 def _error(results: Results, row: Row) -> str:
     text = f"{results.shown(row).test_error_pct.mean():.1f}%"
-    return text + " (most of its runs did not fit)" * results.did_not_fit(row)
+    return f"{text} (most of its runs did not fit)" if results.did_not_fit(row) else text
 
 
 def _listed(words: Sequence[str]) -> str:
@@ -72,10 +72,11 @@ def _from_runs(results: Results, rows: Sequence[Row]) -> str:
     return f"These are means of {_listed(list(map(str, counts)))} runs."
 
 
-def _hardest(rows: Sequence[Row], model: str) -> Row | None:
-    """The model's row on the split with the fewest pairs, at the study's usual settings."""
-    own = (row for row in rows if row.is_plain and row.cell.model.name == model)
-    return min(own, key=lambda row: row.cell.data.rhs, default=None)
+def _hardest(rows: Sequence[Row], models: Sequence[str]) -> list[Row]:
+    """Each model's plain row on its split with the fewest pairs, if all have it on one dataset."""
+    plain = sorted((row for row in rows if row.is_plain), key=lambda row: row.cell.data.rhs)
+    found = [row for m in models for row in [r for r in plain if r.cell.model.name == m][:1]]
+    return found if len(found) == len(models) and len({r.cell.data for r in found}) == 1 else []
 
 
 def _trained_on(row: Row) -> str:
@@ -83,31 +84,27 @@ def _trained_on(row: Row) -> str:
 
 
 def _tree_against_chain(results: Results, rows: Sequence[Row]) -> Iterator[KeyFinding]:
-    for module in ("residual", "find"):
-        tree, chain = _hardest(rows, f"tree-{module}"), _hardest(rows, f"chain-{module}")
-        if tree and chain and tree.cell.data == chain.cell.data:
-            is_in_paper = results.is_judged and tree.cell.data.rhs == 1
-            yield KeyFinding(
-                f"{_trained_on(tree)}, a tree of modules errs on {_error(results, tree)} of "
-                f"held-out questions, and a chain of the same modules on {_error(results, chain)}.",
-                f"Chance is 50%. {_from_runs(results, [tree, chain])}"
-                + " The paper has the tree under 1% and the chain near chance." * is_in_paper,
-            )
-            return
+    if pair := next(filter(None, (_hardest(rows, models) for models in TREE_AND_CHAIN)), None):
+        tree, chain = (_error(results, row) for row in pair)
+        context = f"Chance is 50%. {_from_runs(results, pair)}"
+        if results.is_judged and pair[0].cell.data.rhs == 1:
+            context += " The paper has the tree under 1% and the chain near chance."
+        yield KeyFinding(
+            f"{_trained_on(pair[0])}, a tree of modules errs on {tree} of held-out questions, and "
+            f"a chain of the same modules on {chain}.",
+            context,
+        )
 
 
 def _generic_models(results: Results, rows: Sequence[Row]) -> Iterator[KeyFinding]:
-    film, mac = _hardest(rows, "film"), _hardest(rows, "mac")
-    if film and mac and film.cell.data == mac.cell.data:
-        printed = [printed_values(row, "test_error_pct") for row in (film, mac)]
-        paper = ""
+    if pair := _hardest(rows, BEST_GENERIC):
+        names, errors = [r.cell.model.label for r in pair], [_error(results, r) for r in pair]
+        text = f"{names[0]} errs on {errors[0]} and {names[1]} on {errors[1]}."
+        printed = [printed_values(row, "test_error_pct") for row in pair]
         if results.is_judged and all(printed):
-            paper = f" The paper has {printed[0][0]:.1f}% and {printed[1][0]:.1f}%."
-        yield KeyFinding(
-            f"{_trained_on(film)}, FiLM errs on {_error(results, film)} and MAC on "
-            f"{_error(results, mac)}.{paper}",
-            f"These models have no module for each word. {_from_runs(results, [film, mac])}",
-        )
+            text += f" The paper has {printed[0][0]:.1f}% and {printed[1][0]:.1f}%."
+        context = f"These models have no module for each word. {_from_runs(results, pair)}"
+        yield KeyFinding(f"{_trained_on(pair[0])}, {text}", context)
 
 
 def _extremes(results: Results, rows: Sequence[Row]) -> Iterator[KeyFinding]:
@@ -146,7 +143,7 @@ def _unfinished_claims(claims: list[Claim]) -> KeyFinding:
     for verdict in _FINAL_VERDICTS:
         if numbers := [str(number) for number, found in tests if found == verdict]:
             distinct = list(dict.fromkeys(numbers))
-            where = f"claim{'s' * (len(distinct) > 1)} {_listed(distinct)}"
+            where = f"{'claims' if len(distinct) > 1 else 'claim'} {_listed(distinct)}"
             tally.append(f"{_are(len(numbers), verdict)} (in {where})")
             judged += len(numbers)
     if not judged:

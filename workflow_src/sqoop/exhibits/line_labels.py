@@ -1,11 +1,11 @@
 """Names written at the ends of a panel's lines, so that a reader needs no legend for them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
+from scipy.optimize import isotonic_regression
 
 from sqoop.exhibits import style
 
@@ -56,15 +56,9 @@ def label_lines(axes: Axes, lines: list[Line]) -> None:
 
 def _apart(wanted: list[float], sizes: list[float]) -> list[float]:
     """Centres near the rising `wanted` ones, at which labels of these sizes do not overlap."""
-    places, floor = [], 0.0
-    for place, size in zip(wanted, sizes, strict=True):
-        places.append(max(place, floor + size / 2))
-        floor = places[-1] + size / 2
-    ceiling = max(1.0, math.fsum(sizes))
-    for index in reversed(range(len(places))):
-        places[index] = min(places[index], ceiling - sizes[index] / 2)
-        ceiling = places[index] - sizes[index] / 2
-    return places
+    stacked = np.cumsum(sizes) - np.divide(sizes, 2)  # where they lie with no gap below any
+    gaps = isotonic_regression(wanted - stacked).x.clip(0, max(0, 1 - sum(sizes)))
+    return list(stacked + gaps)
 
 
 def readable(colour: str) -> tuple[float, ...]:

@@ -27,12 +27,13 @@ def missing(results: Results, rows: Sequence[Row], target: str = "") -> Missing 
     if not left:
         return None
     on_cpu = results.study.execution.device == "cpu" or not estimates.is_paper_size(left)
-    words, arguments = ["sqoop", "run"], list(results.study.arguments)
-    if "--" not in arguments:
-        arguments.append("--")
-    at = arguments.index("--") + 1
-    arguments[at:at] = [*[target] * bool(target), *["--profile", "slurm"] * (not on_cpu)]
-    command = shlex.join(words + (arguments[:-1] if arguments[-1] == "--" else arguments))
+    ours, theirs = list(results.study.arguments), [target] if target else []
+    if not on_cpu:
+        theirs += ["--profile", "slurm"]
+    if "--" in ours:  # What follows it goes to Snakemake.
+        at = ours.index("--")
+        ours, theirs = ours[:at], theirs + ours[at + 1 :]
+    command = shlex.join(["sqoop", "run", *ours, *(["--", *theirs] if theirs else [])])
     cost = _cost(results, left, on_cpu)
     if len(left) < len(runs) and (results.runs.origin == "published").any():
         cost += "; the command also trains the runs that are only published"

@@ -3,31 +3,34 @@
 import base64
 import gzip
 from collections import Counter
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
-from urllib.parse import quote
 
 from pandas import DataFrame
 
-from sqoop.analysis.cell_table import cells_table
-from sqoop.analysis.claims import Claim
+from sqoop.analysis.claims import UNFINISHED, Claim, judge_claims
 from sqoop.analysis.departures import departures
+from sqoop.analysis.integrity import Stretch
 from sqoop.analysis.paper import CITATION
-from sqoop.analysis.provenance import stretches
-from sqoop.analysis.records import OUTDATED_WARNING
+from sqoop.analysis.records import OUTDATED_WARNING, Records
 from sqoop.analysis.results import MISFIT_NOTE, Results
 from sqoop.analysis.views import Inside, inside_output, inside_published
+from sqoop.config.loading import load_study
 from sqoop.config.protocol import NONE, deviations, notice
+from sqoop.config.study_files import MINI
 from sqoop.exhibits import inside_text, tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
-from sqoop.exhibits.formats import TEMPLATES, table
+from sqoop.exhibits.formats import TEMPLATES, data_url, table
 from sqoop.exhibits.key_findings import answer, key_findings
-from sqoop.exhibits.miniature import Miniature
 from sqoop.exhibits.missing import missing
-from sqoop.exhibits.study_folder import StudyFolder
+from sqoop.exhibits.study_folder import FIGURE_FORMATS, StudyFolder
 from sqoop.exhibits.tables import Section
+from sqoop.storage import Json
+from sqoop.store.folders import Store
 from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
 from sqoop.study.selectors import rerun_command
 
@@ -54,7 +57,7 @@ class Link(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "Link":
         label, kind = _FORMATS[path.suffix[1:]]
-        return cls(path.name, label, _data_url(kind, path.read_bytes()))
+        return cls(path.name, label, data_url(kind, path.read_bytes()))
 
 
 class Picture(NamedTuple):
@@ -64,27 +67,20 @@ class Picture(NamedTuple):
     wide: str
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    # An SVG is text, which compresses far better with percent escapes than in base64.
-    if kind == _FORMATS["svg"][1]:
-        return f"data:{kind},{quote(content, safe='/:=')}"
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
 def _wide(section: Section) -> str:
     """The address of the figure at the page's width. Empty if it has only its printed form."""
     if section.output.kind not in BY_AXIS_KINDS or not section.cells.runs.any():
         return ""
     from sqoop.exhibits.figures import page_svg  # matplotlib is slow to import
 
-    return _data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
+    return data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
 
 
 def _inside_pictures(insides: list[Inside]) -> Picture:
     from sqoop.exhibits.figures import inside_webp
 
     both = inside_webp(insides, _NARROW_INSIDE), inside_webp(insides)
-    return Picture(*(_data_url("image/webp", content) for content in both))
+    return Picture(*(data_url("image/webp", content) for content in both))
 
 
 def render_pages(
@@ -97,14 +93,10 @@ def render_pages(
     """The page, and the one for Snakemake's report. Both carry the files that are on disk."""
     study, records, views = results.study, results.records, CellViews(results, claims)
     sections = [Section(output, results) for output in study.outputs.values()]
-    cells, hours = cells_table(results, list(study.outputs.values())), stretches(results.runs)
-    downloads: dict[str, list[Link]] = {name: [] for name in study.outputs}
-    for part in sorted(folder.parts(), key=lambda part: part.stage != "plot"):
-        if part.output:
-            files = (file for file in folder.files(part) if file.suffix != ".html")
-            downloads[part.output.name] += map(Link.of, files)
+    lines = [line for section in sections for line in section.cells.itertuples()]
+    hours = _stretches(results.runs)
+    downloads = {name: _downloads(output, folder) for name, output in study.outputs.items()}
     figures = {s.output.name: Picture(downloads[s.output.name][0].url, _wide(s)) for s in sections}
-    miniature = Miniature.beside(results, claims)
     insides = inside_published(results)
     inside_figure = _inside_pictures(insides) if insides else Picture("", "")
     render = partial(
@@ -119,8 +111,7 @@ def render_pages(
         answer=answer,
         so_far=_so_far(results),
         lead=None if questions else _lead(sections, figures),
-        miniature=miniature,
-        miniature_figure=miniature and Picture("", _wide(miniature.figure3)),
+        miniature=_miniature(results, claims),
         insides=insides,
         inside_figure=inside_figure,
         inside_output=partial(inside_output, results=results),
@@ -128,13 +119,13 @@ def render_pages(
         missing=partial(missing, results),
         claims=claims,
         questions=questions,
-        verdicts=Counter(cells.verdict[cells.compared]),
+        verdicts=Counter(line.verdict for line in lines if line.compared),
         outdated=records.outdated,
         outdated_warning=OUTDATED_WARNING,
         misfit=results.did_not_fit,
         misfit_note=MISFIT_NOTE,
         is_miniature=results.is_judged and not results.judges_numbers,
-        shows_paper=cells.paper_mean.notna().any(),
+        shows_paper=any(section.cells.paper_mean.notna().any() for section in sections),
         linear_g=any(cell.model.options.get("g") == "linear" for cell in study.cells.values()),
         copies=records.copies,
         sections=sections,
@@ -169,6 +160,29 @@ def render_pages(
     )
 
 
+def _downloads(output: Output, folder: StudyFolder) -> list[Link]:
+    """The output's files, of which the first is its SVG if it has a figure."""
+    figures = [folder.figure(output.name, s) for s in FIGURE_FORMATS if output.has_figure]
+    return list(map(Link.of, [*figures, *(folder.table(output.name, s) for s in ("csv", "tex"))]))
+
+
+def _miniature(results: Results, claims: list[Claim]) -> Json | None:
+    """The miniature's published findings, for the paper's page while some claim lacks runs."""
+    is_whole = all(claim.verdict not in UNFINISHED for claim in claims)
+    if results.study.name != "paper" or not results.judges_numbers or is_whole:
+        return None
+    with TemporaryDirectory() as empty:  # so that only the records shipped with sqoop count
+        mini = Results(Records(load_study(str(MINI)), Store(Path(empty))))
+    if mini.runs.empty:
+        return None
+    judged, figure3 = judge_claims(mini), Section(mini.study.outputs["figure3"], mini)
+    # The finding on one object is about the scenes, which both studies share.
+    said = key_findings(results, claims)
+    findings = [finding for finding in key_findings(mini, judged) if finding not in said]
+    picture = Picture("", _wide(figure3))
+    return {"claims": judged, "findings": findings, "figure3": figure3, "picture": picture}
+
+
 def _packed(page: str) -> str:
     return base64.b64encode(gzip.compress(page.encode(), mtime=0)).decode()
 
@@ -185,15 +199,15 @@ def _so_far(results: Results) -> list[tuple[Output, Row, DataFrame]]:
     found: dict[str, tuple[Output, Row, DataFrame]] = {}
     for output in study.outputs.values():
         for row in output.rows:
-            if row.seeds == study.cell_rows[row.cell.name].seeds and len(
-                runs := results.shown(row)
-            ):
+            runs = results.shown(row)
+            if len(runs) and row.seeds == study.cell_rows[row.cell.name].seeds:
                 found.setdefault(row.cell.name, (output, row, runs))
     is_unfinished = not study.runs.keys() <= set(results.runs.run)
     return list(found.values()) if is_unfinished and len(found) <= _FEW_CELLS else []
 
 
 def anchor(output: Output, row: Row) -> str:
+    """The id of the row's opened cell on the page."""
     return f"cell-{output.name}-{output.rows.index(row) + 1}"
 
 
@@ -207,13 +221,24 @@ def _featured(results: Results) -> list[Row]:
     return [rows[i] for i in sorted({k * (len(rows) - 1) // 3 for k in range(4)}) if rows]
 
 
+def _stretches(runs: DataFrame) -> DataFrame:
+    """A row for each stretch of training or scoring. Its `hours` include set-up and validation."""
+    lines = [
+        {"run": run.run, "origin": run.origin, **vars(stretch)}
+        for run in runs.itertuples()
+        for stretch in (*run.record.training, run.record.evaluation)
+    ]
+    found = DataFrame(lines, columns=["run", "origin", *(f.name for f in fields(Stretch))])
+    return found.assign(hours=(found.seconds + found.setup_seconds) / 3600)
+
+
 def _machines(hours: DataFrame) -> DataFrame:
     names = {"origin": "Origin", "hardware": "Hardware", "precision": "Precision", "path": "Step"}
     return table(
         dict(zip(names.values(), kind, strict=True))
         | {"Runs": str(used.run.nunique()), "Steps": f"{used.steps.sum():,}"}
         | {"Training hours": f"{used.hours.sum():.2f}"}
-        | {"Commits": short_commits("; ".join(sorted({c or "unknown" for c in used.commit})))}
+        | {"Commits": short_commits(sorted({c or "unknown" for c in used.commit}))}
         for kind, used in hours[hours.path != ""].groupby(list(names), sort=False)
     )
 

@@ -1,6 +1,7 @@
 """Figures with a panel for each cell: how it learns, and what it induces. Every run is drawn."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 
 from sqoop.analysis.inference import spearman
 from sqoop.analysis.integrity import RunRecord
-from sqoop.analysis.results import Results
+from sqoop.analysis.results import MISFIT, Results
 from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
 from sqoop.storage import Array
@@ -24,7 +26,7 @@ _SEEN: Any = {"color": "#999999", "ls": "--", "linewidth": 0.8}
 
 
 def _curve(axes: Axes, run: RunRecord, steps: Array, points: Array, **look: Any) -> list[Line2D]:
-    """A diverged run's line ends in a mark."""
+    """Draw a run's line, which ends in a mark if it diverged, and return that mark's key."""
     axes.plot(steps, points, **look)
     last = np.flatnonzero(np.isfinite(points) & (run.status == "diverged"))[-1:]
     return style.mark_diverged(axes, steps[last], points[last])
@@ -35,18 +37,47 @@ def _measure(output: Output) -> str:
     return ERROR if output.kind == "kappa-scatter" else main_measure(output.metrics)
 
 
-def _finish(
-    figure: Figure,
-    keys: Sequence[Line2D],
-    output: Output,
-    results: Results,
-    every_y_label: bool = False,
-) -> None:
-    """Only the first column names the y axis, unless the panels have different ones."""
-    for axes in [] if every_y_label else figure.axes:
+def _title(row: Row, runs: int, output: Output, results: Results) -> str:
+    """A panel's title, with a dagger if the cell did not fit, and a count if it lacks runs."""
+    title = re.sub(r"(?<!,) (?=[\d.e-]+(,|$))", "\0", row.title)  # `rhs 18` stays on one line
+    title, wanted = style.fitted(title, 22).replace("\0", " "), len(results.seeds(row))
+    if results.did_not_fit(row, _measure(output)):
+        title += f" {MISFIT}"
+    return f"{title}\n{runs} of {wanted} runs" if 0 < runs < wanted else title
+
+
+def _step_axis(axes: Axes, row: Row, runs: Sequence[RunRecord]) -> None:
+    if not runs:
+        style.mark_not_run(axes)
+    axes.set(xlabel="Training step", xlim=(0, row.cell.training.steps))
+    axes.locator_params("x", nbins=3, integer=True)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _finish(figure: Figure, keys: Sequence[Line2D], output: Output, results: Results) -> None:
+    """Add the legend. Only the first column names the y axis, unless panels have different ones."""
+    scalars = output.kind == "learning-curves" and any(m.startswith(SCALAR) for m in output.metrics)
+    for axes in [] if scalars else figure.axes:
         if (spec := axes.get_subplotspec()) and not spec.is_first_col():
             axes.set_ylabel("")
     style.legend(figure, [*keys, *style.misfit_keys(output.rows, results, _measure(output))])
+
+
+def _curves(axes: Axes, name: str, row: Row, output: Output, results: Results) -> list[Line2D]:
+    """A panel with the curve called `name` of each of the row's runs. Returns the legend's keys."""
+    runs, keys = [run for run in results.shown(row).record if name in run.curves], []
+    colour = model_look(row.cell.model, results.study).colour
+    for run in runs:
+        steps, points = run.curves["step"], run.curves[name]
+        if name == "val_error_pct":
+            axes.plot(steps, run.curves["val_seen_error_pct"], **_SEEN)
+        elif name == "p_tree":
+            start = row.cell.model.options.get("p0", math.nan)
+            steps, points = np.r_[0, steps], np.r_[start, points]
+        keys += _curve(axes, run, steps, points, color=colour, alpha=0.8, linewidth=0.9)
+    axes.set_title(_title(row, len(runs), output, results))
+    _step_axis(axes, row, runs)
+    return keys
 
 
 def learning_curves(figure: Figure, output: Output, results: Results) -> None:
@@ -55,74 +86,36 @@ def learning_curves(figure: Figure, output: Output, results: Results) -> None:
     scalars = [measure for measure in output.metrics if measure.startswith(SCALAR)]
     grid = iter(style.panels(figure, len(output.rows) * (1 + len(scalars)), 1.6, 1.6))
     for row in output.rows:
-        axes = next(grid)
-        runs, colour = results.shown(row).record, model_look(row.cell.model, results.study).colour
-        for run in runs:
-            steps, held_out = run.curves["step"], run.curves["val_error_pct"]
-            axes.plot(steps, run.curves["val_seen_error_pct"], **_SEEN)
-            keys += _curve(axes, run, steps, held_out, color=colour, alpha=0.8, linewidth=0.9)
-        if runs.empty:
-            style.mark_not_run(axes)
+        keys += _curves(axes := next(grid), "val_error_pct", row, output, results)
         keys += style.error_axis(axes, axes.dataLim.ymax, [row], results)
-        title = style.panel_title(row, results, len(runs), _measure(output))
-        axes.set(title=title, ylabel="Validation error (%)")
-        style.step_axis(axes, row)
+        axes.set_ylabel("Validation error (%)")
         for scalar in scalars:
-            keys += _scalar_curves(next(grid), scalar, row, output, results)
-    _finish(figure, keys, output, results, every_y_label=bool(scalars))
-
-
-def _scalar_curves(
-    axes: Axes, scalar: str, row: Row, output: Output, results: Results
-) -> list[Line2D]:
-    runs, keys = [run for run in results.shown(row).record if scalar in run.curves], []
-    look = {"color": model_look(row.cell.model, results.study).colour, "alpha": 0.8, "lw": 0.9}
-    for run in runs:
-        keys += _curve(axes, run, run.curves["step"], run.curves[scalar], **look)
-    if not runs:
-        style.mark_not_run(axes)
-    axes.set(title=style.panel_title(row, results, len(runs), _measure(output)))
-    axes.set_ylabel(style.fitted(label_of(scalar), 22))
-    style.step_axis(axes, row)
-    return keys
+            keys += _curves(axes := next(grid), scalar, row, output, results)
+            axes.set_ylabel(style.fitted(label_of(scalar), 22))
+    _finish(figure, keys, output, results)
 
 
 def p_tree_curves(figure: Figure, output: Output, results: Results) -> None:
-    keys = []
-    for axes, row in zip(
-        style.panels(figure, len(output.rows), 1.6, 1.5), output.rows, strict=True
-    ):
-        runs = [run for run in results.shown(row).record if "p_tree" in run.curves]
-        colour = model_look(row.cell.model, results.study).colour
-        for run in runs:
-            steps = np.r_[0, run.curves["step"]]
-            points = np.r_[row.cell.model.options.get("p0", math.nan), run.curves["p_tree"]]
-            keys += _curve(axes, run, steps, points, color=colour, alpha=0.7, linewidth=1)
-        if not runs:
-            style.mark_not_run(axes)
-        title = style.panel_title(row, results, len(runs), _measure(output))
-        axes.set(title=title, ylabel="p(tree)", ylim=(-0.02, 1.02))
-        style.step_axis(axes, row)
+    keys, grid = [], style.panels(figure, len(output.rows), 1.6, 1.5)
+    for axes, row in zip(grid, output.rows, strict=True):
+        keys += _curves(axes, "p_tree", row, output, results)
+        axes.set(ylabel="p(tree)", ylim=(-0.02, 1.02))
     _finish(figure, keys, output, results)
 
 
 def kappa_scatter(figure: Figure, output: Output, results: Results) -> None:
     highest = max((e for row in output.rows for e in results.shown(row).test_error_pct), default=0)
-    keys = []
-    for axes, row in zip(
-        style.panels(figure, len(output.rows), 1.6, 1.6), output.rows, strict=True
-    ):
-        shown, look = (
-            results.shown(row).dropna(subset="kappa"),
-            model_look(row.cell.model, results.study),
-        )
+    keys, grid = [], style.panels(figure, len(output.rows), 1.6, 1.6)
+    for axes, row in zip(grid, output.rows, strict=True):
+        shown = results.shown(row).dropna(subset="kappa")
+        look = model_look(row.cell.model, results.study)
         kappas, errors = list(shown.kappa), list(shown.test_error_pct)
         axes.plot(kappas, errors, look.marker, color=look.colour, ms=4, alpha=0.75)
         diverged = results.shown(row).query("status == 'diverged'").fillna({"kappa": 0})
         keys += style.mark_diverged(axes, diverged.kappa, diverged.test_error_pct)
         if shown.empty:
             style.mark_not_run(axes)
-        title = style.panel_title(row, results, len(shown), _measure(output))
+        title = _title(row, len(shown), output, results)
         if correlation := spearman(kappas, errors):
             rho = f"{correlation.value:.2f}".replace("-", "\N{MINUS SIGN}")
             title += f"\n\N{GREEK SMALL LETTER RHO} = {rho}"
@@ -139,19 +132,18 @@ def attention_curves(figure: Figure, output: Output, results: Results) -> None:
     for row in output.rows:
         shown = [run for run in results.shown(row).record if "attention" in run.curves]
         names = f"seed {shown[0].seed if shown else row.seeds[0]}", "all seeds"
-        heading = style.panel_title(row, results, len(shown), _measure(output))
+        heading = _title(row, len(shown), output, results)
         for unit in range(3):
             for name, runs in zip(names, (shown[:1], shown), strict=True):
-                axes = next(grid)
-                keys += _attention(axes, runs, unit)
+                keys += _attention(axes := next(grid), row, runs, unit)
                 title = f"{heading}\n{name}" if unit == 0 else ""
                 axes.set(title=title, ylim=(-0.02, 1.02), ylabel=f"Attention of\nmodule {unit + 1}")
-                style.step_axis(axes, row)
-                axes.set_xlabel(axes.get_xlabel() * (unit == 2))
+                if unit < 2:
+                    axes.set_xlabel("")
     _finish(figure, keys, output, results)
 
 
-def _attention(axes: Axes, runs: list[RunRecord], unit: int) -> list[Line2D]:
+def _attention(axes: Axes, row: Row, runs: list[RunRecord], unit: int) -> list[Line2D]:
     runs, keys = [run for run in runs if unit < run.curves["attention"].shape[1]], []
     width, alpha = (1.3, 1.0) if len(runs) == 1 else (0.7, 0.6)
     for run in runs:
@@ -159,6 +151,5 @@ def _attention(axes: Axes, runs: list[RunRecord], unit: int) -> list[Line2D]:
         for points, (colour, line) in zip(weights, _WORDS.values(), strict=True):
             look = {"color": colour, "ls": line, "linewidth": width, "alpha": alpha}
             keys += _curve(axes, run, run.curves["step"], points, **look)
-    if not runs:
-        style.mark_not_run(axes)
+    _step_axis(axes, row, runs)
     return keys

@@ -19,7 +19,7 @@ def pictures(scenes: Scenes, dataset: HasGlyphs) -> Array:
 
 
 def question(scenes: Scenes, index: int, dataset: HasGlyphs) -> str:
-    """With its true answer."""
+    """A scene's question in words, with its true answer."""
     x, y = (dataset.alphabet[symbol] for symbol in scenes.symbols[index, :2])
     relation = RELATIONS[scenes.relations[index]].replace("_", " ")
     return f"{x} {relation} {y}? {'Yes' if scenes.answers[index] else 'No'}"

@@ -1,6 +1,7 @@
 """A measure against the split or any other axis: every run, the mean and one standard deviation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,10 +52,10 @@ def by_axis(figure: Figure, output: Output, results: Results, labelled: bool = F
             panel = _Panel(axes, output, metric, results, labelled, width)
             keys += panel.draw(rows, looks)
             drawn[axes] = panel.named_lines
-            axes.set_title(title * (index == 1), loc="left")
+            axes.set_title(title if index == 1 else "", loc="left")
         # Labelled panels have only the marks to explain, so they share one legend.
-        shared += keys * labelled
-        heights.append(lines * height + style.legend(part, keys * (not labelled)))
+        shared += keys if labelled else []
+        heights.append(lines * height + style.legend(part, [] if labelled else keys))
     if not abreast:
         grid.set_height_ratios(heights)
     figure.set_figheight((max(heights) if abreast else sum(heights)) + style.legend(figure, shared))
@@ -66,7 +67,7 @@ def by_axis(figure: Figure, output: Output, results: Results, labelled: bool = F
 
 
 def _looks(output: Output, results: Results) -> dict[str, Look]:
-    """By title. No two lines of a figure share a marker, so that they differ in grey too."""
+    """The look of each line, by its title. No two share a marker, so they differ in grey too."""
     models = {row.title_without(output.x): row.cell.model for row in output.rows}
     usual = [model_look(model, results.study) for model in models.values()]
     spare = [marker for marker in _MARKERS if marker not in {look.marker for look in usual}]
@@ -90,7 +91,7 @@ def _families(output: Output) -> dict[str, list[Row]]:
     is_crowded = len({row.title_without(output.x) for row in output.rows}) > _MOST_LINES
     if not generic or modular == tree or (own and not is_crowded):
         return {"": list(output.rows)}
-    yours = ", and yours" * bool(own)
+    yours = ", and yours" if own else ""
     return {
         f"(a) Generic models{yours}": generic + tree + own,
         f"(b) Module networks{yours}": modular + own,
@@ -134,10 +135,8 @@ class _Panel:
             keys.append(style.key("One of our runs", color=GREY, marker=".", ms=3, ls=""))
         else:
             style.mark_not_run(axes)
-        keys += (
-            notes + style.misfit_keys(rows, results, self.metric) + style.mixed_keys(rows, results)
-        )
-        return keys + self._scales(rows, ticks)
+        notes += style.misfit_keys(rows, results, self.metric) + style.mixed_keys(rows, results)
+        return keys + notes + self._scales(rows, ticks)
 
     def _scales(self, rows: list[Row], ticks: list[str]) -> list[Line2D]:
         """Set up both axes. Returns the legend's entries for the shortcuts."""
@@ -158,7 +157,7 @@ class _Panel:
         name = "Partners in training (rhs)" if x == "rhs" else x.rpartition(".")[2]
         # The paper's values are written to the left of their stars, and need room there.
         has_stars = self.labelled and any(self._printed(row) for row in rows)
-        axes.set_xlim(-0.5 - 0.45 * has_stars, len(ticks) - 0.5)
+        axes.set_xlim(-0.95 if has_stars else -0.5, len(ticks) - 0.5)
         axes.set_xlabel(style.fitted(self.output.x_label or name, min(44, int(14 * self.width))))
         axes.set_ylabel(style.fitted(label_of(self.metric), 28))
         return keys
@@ -184,36 +183,27 @@ class _Panel:
         """A line through the rows' means. A row with no runs leaves a gap, and never a zero."""
         x, points = self.output.x, zip(places, rows, strict=True)
         means = [self._runs(place, row, look) for place, row in points]
-        drawn: Any = {
-            "color": look.colour,
-            "marker": look.marker,
-            "ls": look.line,
-            "ms": 4,
-            "lw": 1,
-        }
-        self.axes.plot(places, means, **drawn)
         missing = [row.keys[x] for row, mean in zip(rows, means, strict=True) if math.isnan(mean)]
-        note = "\nnot run" + f" at {', '.join(missing)}" * (len(missing) < len(rows))
-        found = [point for point in zip(places, means, strict=True) if not math.isnan(point[1])]
-        return self._name(rows[0], look, found, note * bool(missing), drawn)
+        return self._named(rows[0], places, means, look, missing)
 
     def _baseline(self, ticks: int, row: Row, look: Look) -> list[Line2D]:
         """A model that lacks the setting on the axis, as a level line with its runs at the left."""
-        mean = self._runs(-0.42, row, look)
-        drawn: Any = {"color": look.colour, "ls": look.line, "lw": 1}
-        points = [] if math.isnan(mean) else [(-0.5, mean), (ticks - 0.5, mean)]
-        self.axes.plot([-0.5, ticks - 0.5], [mean, mean], **drawn)
-        return self._name(row, look, points, "" if points else "\nnot run", drawn)
+        means = [self._runs(-0.42, row, look)] * 2
+        return self._named(row, [-0.5, ticks - 0.5], means, replace(look, marker=""))
 
-    def _name(
-        self, row: Row, look: Look, points: list[tuple[float, float]], note: str, drawn: Any
+    def _named(
+        self, row: Row, x: list[float], y: list[float], look: Look, missing: Sequence[str] = ()
     ) -> list[Line2D]:
-        """Keep a line's name for the panel, or else return it as the legend's entry."""
+        """Draw a line. Keep its name for the panel, or else return it as the legend's entry."""
+        drawn: Any = {"color": look.colour, "marker": look.marker, "ls": look.line, "ms": 4}
+        self.axes.plot(x, y, lw=1, **drawn)
         title = row.title_without(self.output.x)
+        points = [point for point in zip(x, y, strict=True) if not math.isnan(point[1])]
         if self.labelled and points:
             self.named_lines.append(Line(title, look.colour, points))
             return []
-        return [style.key(style.fitted(title) + note, **drawn)]
+        note = f"\nnot run at {', '.join(missing)}" if missing else ""
+        return [style.key(style.fitted(title) + (note if points else "\nnot run"), lw=1, **drawn)]
 
     def _printed(self, row: Row) -> list[float]:
         is_comparable = self.results.is_judged and is_in_the_paper(row)

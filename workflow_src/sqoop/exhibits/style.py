@@ -1,6 +1,5 @@
 """What all figures share: sizes, panels, legends, the error axis and the marks on runs."""
 
-import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +10,6 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.textpath import TextPath
-from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Affine2D
 
 from sqoop.analysis.results import MISFIT, MIXED, Results
@@ -43,7 +41,7 @@ DIVERGED: Any = {"marker": "x", "color": "#D00000", "ms": 7, "mew": 1.4, "ls": "
 
 
 def panels(figure: Figure, count: int, least_width: float, height: float) -> list[Axes]:
-    """As many side by side as the figure's width allows."""
+    """Add `count` panels, with as many side by side as the figure's width allows."""
     columns = max(1, min(count, int(figure.get_figwidth() / least_width)))
     rows = max(1, -(-count // columns))
     figure.set_figheight(height * rows + 0.6)
@@ -55,11 +53,10 @@ def key(label: str, **style: Any) -> Line2D:
 
 
 def legend(figure: Figure | SubFigure, keys: Sequence[Line2D]) -> float:
-    """Below the panels, in as many columns as fit. Gives its height in inches."""
+    """Put a legend below the panels in as many columns as fit, and return its height in inches."""
     handles = list({str(each.get_label()): each for each in keys}.values())
-    for columns in range(
-        min(max(4, int(figure.bbox.width / figure.dpi / 1.5)), len(handles)), 0, -1
-    ):
+    most = max(4, int(figure.bbox.width / figure.dpi / 1.5))
+    for columns in range(min(most, len(handles)), 0, -1):
         drawn = figure.legend(handles=handles, loc="outside lower center", ncols=columns)
         box = drawn.get_window_extent()
         if columns == 1 or box.width < 0.98 * figure.bbox.width:
@@ -81,7 +78,7 @@ def leave_empty(figure: Figure) -> None:
 
 
 def mark_diverged(axes: Axes, x: Any, y: Any) -> list[Line2D]:
-    """Gives the legend's entry, if there was any run to mark."""
+    """Mark diverged runs at these points, and return the legend's entry if there are any."""
     return axes.plot(x, y, label="Diverged run", clip_on=False, **DIVERGED) if len(y) else []
 
 
@@ -91,7 +88,7 @@ def misfit_keys(rows: Sequence[Row], results: Results, measure: str) -> list[Lin
 
 
 def mixed_keys(rows: Sequence[Row], results: Results) -> list[Line2D]:
-    return [_sign_key(MIXED, "Pools bf16 and fp32")] * any(map(results.is_mixed, rows))
+    return [_sign_key(MIXED, "Pools bf16 and fp32")] if any(map(results.is_mixed, rows)) else []
 
 
 def _sign_key(sign: str, label: str) -> Line2D:
@@ -128,17 +125,12 @@ def error_axis(
     for index, ((placement, objects), alike) in enumerate(kinds.items()):
         error = best_shortcut((row.cell.data for row in alike), results.records)
         if error is not None:
-            label = f"Best shortcut ({error:.0f}%)" + f",\n{placement}" * (len(placements) > 1)
-            label += f",\n{objects} objects" * (len(counts) > 1)
+            label = f"Best shortcut ({error:.0f}%)"
+            label += f",\n{placement}" if len(placements) > 1 else ""
+            label += f",\n{objects} objects" if len(counts) > 1 else ""
             look: Any = {"color": GREY, "dashes": (1 + 2 * index, 1.65), "linewidth": 1.1}
             lines.append(axes.axhline(error, *span(alike), label=label, **look))
     return lines
-
-
-def step_axis(axes: Axes, row: Row) -> None:
-    axes.set(xlabel="Training step", xlim=(0, row.cell.training.steps))
-    axes.locator_params("x", nbins=3, integer=True)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def fitted(text: str, width: int = 44) -> str:
@@ -152,12 +144,3 @@ def fitted(text: str, width: int = 44) -> str:
 def typeset_maths(figure: Figure) -> None:
     for text in figure.findobj(Text):
         text.set_parse_math(maths.has_only_formulas(text.get_text()))
-
-
-def panel_title(row: Row, results: Results, runs: int, measure: str) -> str:
-    """It has a dagger if the weights that `measure` describes mostly did not fit."""
-    wanted = len(results.seeds(row))
-    count = f"\n{runs} of {wanted} runs" * (0 < runs < wanted)
-    title = re.sub(r"(?<!,) (?=[\d.e-]+(,|$))", "\0", row.title)  # `rhs 18` stays on one line
-    dagger = f" {MISFIT}" if results.did_not_fit(row, measure) else ""
-    return fitted(title, 22).replace("\0", " ") + dagger + count

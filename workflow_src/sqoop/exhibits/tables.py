@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from pandas import DataFrame, Series, isna
+from pandas import DataFrame, Series
 
 from sqoop.analysis.cell_table import CELL_COLUMNS, axis_columns, cells_table, sample
 from sqoop.analysis.inference import Sample
@@ -12,9 +12,9 @@ from sqoop.analysis.paper import TRAINING_DETAILS
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, SUCCESS, Results, origins
 from sqoop.analysis.selection import late_selection
 from sqoop.exhibits import inside_text
-from sqoop.exhibits.formats import bracketed, spread, study_csv, table, to_latex
-from sqoop.exhibits.pivot import COUNTS, as_text, counts, ours, pivot, row_labels
-from sqoop.study.grid import Output, Row
+from sqoop.exhibits.formats import TEMPLATES, bracketed, spread, study_csv, table, to_latex
+from sqoop.exhibits.pivot import COUNTS, Pivot, as_text, counts, ours, pivot
+from sqoop.study.grid import Output
 from sqoop.study.measures import is_error, label_of
 
 # The left and right inputs of modules 1, 2 and 3.
@@ -26,22 +26,18 @@ LAYOUTS = {
 
 
 class Section:
-    """An output's numbers."""
+    """An output's numbers, with the words that go below them."""
 
     def __init__(self, output: Output, results: Results) -> None:
         self.output, self.results = output, results
         self.cells = cells_table(results, [output])
         self.shows_results = bool(output.rows) and output.kind not in _OF_SETTINGS
-        notes = {MISFIT_NOTE: self.cells.did_not_fit, MIXED_NOTE: self.cells.is_mixed}
-        self.note = " ".join(
-            n for n, marked in notes.items() if self.shows_results and marked.any()
-        )
 
     @cached_property
     def table(self) -> DataFrame:
         if self.output.kind in _OF_SETTINGS:
             return _OF_SETTINGS[self.output.kind](self.results)
-        return as_text(self.wide, self.cells, self.output) if self.output.rows else DataFrame()
+        return as_text(self.wide, self.output) if self.output.rows else DataFrame()
 
     @cached_property
     def replications(self) -> DataFrame:
@@ -49,7 +45,7 @@ class Section:
         runs, titles = self.results.runs, {row.cell.name: row.title for row in self.output.rows}
         return table(
             {"Cell": titles[name], "Runs": str(len(found))}
-            | {label_of(m): spread(Sample.of(found[m].dropna())) for m in self.output.metrics}
+            | {label_of(m): spread(Sample.of(found[m])) for m in self.output.metrics}
             for name, found in runs[runs.replication & runs.cell.isin(titles)].groupby("cell")
         )
 
@@ -66,22 +62,8 @@ class Section:
         return to_latex(self.table, " ".join(filter(None, words)), self.output.name)
 
     @cached_property
-    def wide(self) -> DataFrame:
+    def wide(self) -> Pivot:
         return pivot(self.cells, self.output)
-
-    @cached_property
-    def labels(self) -> DataFrame:
-        return row_labels(self.wide)
-
-    @cached_property
-    def _lines(self) -> list[Any]:
-        return list(self.cells.itertuples())
-
-    def lines_by_row(self) -> list[list[Any]]:
-        return [[None if isna(n) else self._lines[int(n)] for n in row] for row in self.wide.values]
-
-    def lines_of(self, row: Row) -> list[Any]:
-        return [line for line in self._lines if line.row is row]
 
     @property
     def footnote(self) -> str:
@@ -99,7 +81,8 @@ class Section:
                 "Where it says of how many, other tables take more or fewer seeds of that cell, "
                 "and so have another mean. Claims use all the seeds."
             )
-        return " ".join([*words, self.note]).strip()
+        notes = {MISFIT_NOTE: cells.did_not_fit, MIXED_NOTE: cells.is_mixed}
+        return " ".join([*words, *(note for note, marked in notes.items() if marked.any())])
 
     @property
     def terms(self) -> str:
@@ -115,7 +98,7 @@ class Section:
         if self.output.kind == "inside":
             return inside_text.READING
         whose = origins(self.cells.origin[self.cells.runs > 0])
-        words = [f"Lines and dots are {whose_runs(whose)}, not the paper's." * bool(whose)]
+        words = [f"Lines and dots are {whose_runs(whose)}, not the paper's."] if whose else []
         errors = any(map(is_error, self.output.metrics))
         if errors and self.output.kind not in ("p-tree-curves", "attention-curves"):
             words.append(
@@ -129,16 +112,7 @@ class Section:
                     f"the best of the whole run. That raises some errors: {row.title} has "
                     f"{ours:.1f}% on the validation set, and {papers:.1f}% by the paper's rule."
                 )
-        return " ".join(words).strip()
-
-    def counts(self, line: Any) -> str:
-        return counts(line, self.output)
-
-    ours = staticmethod(ours)
-
-    @staticmethod
-    def said(line: Any) -> dict[str, str]:
-        return result_line(line)
+        return " ".join(words)
 
 
 def whose_runs(origin: str) -> str:
@@ -147,25 +121,31 @@ def whose_runs(origin: str) -> str:
 
 
 def result_line(line: Any) -> dict[str, str]:
-    paper, runs = sample(line, "paper_"), f"{line.n:.0f} of {line.wanted}"
+    """All that a line of the table of cells says, as text under its headings."""
+    paper, runs = sample(line, "paper_"), f"{line.n} of {line.wanted}"
+    at_least = "+" if line.paper_n_basis == "at_least" else ""
     return {
         "Measure": label_of(line.metric),
         "Ours": spread(sample(line)) or ("n/a" if line.runs else "not run"),
         "Seen pairs": f"{MISFIT} {line.seen:.1f}% wrong" if line.did_not_fit else "",
-        "n": runs + f", {line.diverged:.0f} diverged" * bool(line.diverged),
+        "n": f"{runs}, {line.diverged} diverged" if line.diverged else runs,
         COUNTS.capitalize(): f"{line.fitted:.0f} / {line.succeeded:.0f}" if line.runs else "",
         "Origin": line.origin,
-        "Precision": line.precision * line.is_mixed,
+        "Precision": line.precision if line.is_mixed else "",
         "Yours so far": spread(sample(line, "own_"), count=True),
         "Published": spread(sample(line, "published_"), count=True),
         "Paper": spread(paper),
-        "Paper's n": f"{paper.n}{'+' * (line.paper_n_basis == 'at_least')}" if paper else "",
+        "Paper's n": f"{paper.n}{at_least}" if paper else "",
         "Verdict": line.verdict if line.compared else "",
         "Difference, 95%": bracketed(line.difference_low, line.difference_high),
     }
 
 
+TEMPLATES.globals |= {"result_line": result_line, "ours": ours, "fit_counts": counts}
+
+
 def datasets(results: Results) -> DataFrame:
+    """A line for each dataset, with its checksum, its sizes and the errors of two shortcuts."""
     cues = {"Y's half alone": "Y_in_favoured_half", "a repeated X or Y": "X_or_Y_repeated"}
     lines = []
     for name, settings in results.study.datasets.items():
@@ -201,10 +181,10 @@ def _protocol(results: Results) -> DataFrame:
         line |= {"Steps": _span(training.steps, ","), "Batch size": _span(training.batch_size, "d")}
         ours, printed = " / ".join(list(line.values())[1:]), TRAINING_DETAILS.get(name)
         paper = "{} / {} / {:,} / {}".format(*printed) if printed else ""
-        verdict = ("differs", "same")[ours == paper] if paper and results.judges_numbers else ""
-        lines.append(
-            line | {"Learning rate": _span(training.lr, "g"), "Paper": paper, "Verdict": verdict}
-        )
+        line |= {"Learning rate": _span(training.lr, "g"), "Paper": paper}
+        if paper and results.judges_numbers:
+            line["Verdict"] = "same" if ours == paper else "differs"
+        lines.append(line)
     return table(lines)
 
 
