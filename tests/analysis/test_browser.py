@@ -19,16 +19,6 @@ from support import ROOT, planned, read_csv, snakemake, sqoop, wait_for, write_s
 COMMAND = "sqoop rerun table1 model=stochastic-find rhs=1 p0=0.5"
 
 
-@pytest.fixture(params=["alone.html", "report.html"])
-def page(request, grid, browser):
-    visit(browser, grid / request.param)
-    if request.param == "report.html":
-        start_here(browser)
-    yield browser
-    browser.switch_to.default_content()
-    browser.get("about:blank")
-
-
 def open_a_cell(browser):
     value = find(browser, "#output-table1 .values tbody tr:nth-child(8) a")
     assert text(value) == "0.78 ± 0.50" and COMMAND not in text(find(browser, "#output-table1"))
@@ -40,26 +30,35 @@ def svg(image):
     return unquote(image.get_attribute("src").partition(",")[2])
 
 
-def test_a_figure_and_a_table_can_be_taken_away(page, grid, tmp_path):
+@pytest.mark.parametrize("file", ["alone.html", "report.html"])
+def test_a_reader_opens_a_cell_copies_its_command_and_downloads(file, grid, browser, tmp_path):
+    visit(browser, grid / file)  # The steps share one visit, since the report is slow to open.
+    if file == "report.html":
+        start_here(browser)
+    cell = open_a_cell(browser)
+    assert_opens_on_its_verdict_and_one_mean(browser, cell)
+    assert_the_keyboard_copies_the_command(browser)
+    assert_files_can_be_taken_away(browser, grid, tmp_path)
+
+
+def assert_files_can_be_taken_away(page, grid, tmp_path):
     into = {"behavior": "allow", "downloadPath": str(tmp_path)}
     page.execute_cdp_cmd("Browser.setDownloadBehavior", into)
     links = find_all(page, "#output-figure3 .files a, #output-table1 .files a")
     assert list(map(text, links)) == ["SVG", "PDF", "PNG", "CSV", "LaTeX", "CSV", "LaTeX"]
-    for link in links:
-        link.click()
-        saved = tmp_path / link.get_attribute("download")
+    for name in page.execute_script("return arguments[0].map(a => (a.click(), a.download))", links):
+        saved = tmp_path / name
         (original,) = grid.glob(f"results/paper/*/{saved.name}")
         wait_for(lambda s=saved: s.exists() and s.stat().st_size, 60)
         assert saved.read_bytes() == original.read_bytes()
 
 
-def test_a_cell_opens_on_its_verdict_and_one_mean_then_explains_the_others(page):
-    cell = open_a_cell(page)
-    lines = text(cell).splitlines()
-    assert lines[0].startswith("reproduced Held-out error (%): 0.78 ± 0.50")
+def assert_opens_on_its_verdict_and_one_mean(page, cell):
+    said = text(cell)
+    assert said.startswith("reproduced Held-out error (%): 0.78 ± 0.50")
     assert 0 <= box(find(cell, ".verdict"))["top"] < page.execute_script("return innerHeight") / 2
-    assert "2.18% with the weights best on seen pairs, and 3.78% with the last" in text(cell)
-    assert text(cell).count("finished, local") == 5 and text(cell).count("wrong in") == 4
+    assert "2.18% with the weights best on seen pairs, and 3.78% with the last" in said
+    assert said.count("finished, local") == 5 and said.count("wrong in") == 4
     assert len(find_all(cell, ".curves path")) == 4 * 5 and len(find_all(cell, ".shortcut")) == 2
     assert (
         find(page, find(cell, "use").get_dom_attribute("href") + " .trained")
@@ -69,8 +68,7 @@ def test_a_cell_opens_on_its_verdict_and_one_mean_then_explains_the_others(page)
     )
 
 
-def test_the_keyboard_reaches_a_cells_command_and_copies_it(page):
-    open_a_cell(page)
+def assert_the_keyboard_copies_the_command(page):
     focused = []
     for _ in range(3):  # past the link to its claim
         ActionChains(page).send_keys(Keys.TAB).perform()

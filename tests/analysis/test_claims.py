@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -21,22 +22,22 @@ from support import results_of, sqoop, write_study
 ERROR, SEEN = "test_error_pct", "seen_error_pct"
 
 
-@pytest.fixture
-def world(study, unpublished):
-    """Makes the study's records, with the measures that `measures(row, seed)` gives."""
-    templates = {}
+@pytest.fixture(scope="module")
+def world(study, tmp_path_factory):
+    """Makes the study's results, with the measures that `measures(row, seed)` gives."""
+    records = Records(study, Store(tmp_path_factory.mktemp("world")), published=False)
+
+    @cache
+    def template(name, error):
+        return RunRecord.parse(invent(study.runs[name], {ERROR: error}, light=True), name)
 
     def make(measures):
-        records, found = Records(study, unpublished), []
+        found = []
         for row in study.cell_rows.values():
             for run in row.runs:
                 if given := measures(row, run.seed):
-                    if run.name not in templates or "chain" in run.name:  # claim 8 reads answers
-                        made = invent(run, {ERROR: 0} | given, light=True) | {
-                            "measures": {ERROR: 0}
-                        }
-                        templates[run.name] = RunRecord.parse(made, run.name)
-                    found.append(("local", replace(templates[run.name], measures=given)))
+                    error = given[ERROR] if "chain" in run.name else 0  # Claim 8 reads answers.
+                    found.append(("local", replace(template(run.name, error), measures=given)))
         records.everything = lambda: found
         return Results(records)
 

@@ -33,6 +33,7 @@ def test_the_paper_reports_with_nothing_trained(default, study):
     assert "Missing metadata" not in (default / "report.log").read_text()
     report = (default / "report.html").read_text()
     assert all(output.title in report for output in study.outputs.values()) and "evaluate" in report
+    assert "1. Start here" in report
     claims = read_csv(default / "results/paper/claims.csv")
     assert {row["verdict"] for row in claims if not row["origin"]} <= {"not run"}
     assert {int(row["claim"]) for row in claims} == set(range(1, 14))

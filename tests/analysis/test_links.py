@@ -5,9 +5,9 @@ from browsing import box, find, find_all, start_here, text, visit
 
 from support import wait_for
 
-# Clicks one link for each address, and returns those that lead nowhere.
+# Returns the addresses that lead nowhere. It clicks one in `every`, and looks the others up.
 FOLLOW = """
-const broken = [], seen = new Set();
+const [every] = arguments, broken = [], seen = new Set();
 for (const link of document.querySelectorAll("a")) {
   const address = link.getAttribute("href") ?? "";
   if (seen.has(address)) continue;
@@ -16,6 +16,8 @@ for (const link of document.querySelectorAll("a")) {
     const [kind, content] = address.split(",");
     const decode = kind.endsWith(";base64") ? atob : decodeURIComponent;
     if (decode(content).length < 10) broken.push(link.download);
+  } else if (address.startsWith("#") && seen.size % every) {
+    if (!document.getElementById(address.slice(1))) broken.push(address);
   } else if (address.startsWith("#")) {
     link.click();
     const target = document.querySelector(":target");
@@ -42,7 +44,9 @@ def test_every_link_of_the_page(folder, file, browser):
     if file == "report.html":
         start_here(browser)
     browser.set_script_timeout(300)
-    count, broken = browser.execute_script(FOLLOW)
+    # A click is slow inside a large report, whose links are those of the page alone.
+    is_slow = file == "report.html" and folder.name != "empty"
+    count, broken = browser.execute_script(FOLLOW, 20 if is_slow else 1)
     assert count >= STUDIES[folder.name] and not broken
     assert box(find(browser, "nav"))["top"] == 0  # the contents stay in view
 

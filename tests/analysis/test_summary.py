@@ -25,7 +25,7 @@ from sqoop.store.folders import Store
 from sqoop.study.catalogue import MODELS
 from sqoop.study.grid import KINDS
 from sqoop.study.selectors import select
-from support import read_csv, results_of, snakemake, work, write_study
+from support import read_csv, results_of, work, write_study
 
 NASTY = "=1+1 <script>document.title='x'</script> 50% $_$ \\end{table} & `a` *b"
 
@@ -153,12 +153,6 @@ def test_a_model_keeps_its_colour_and_colour_blind_readers_can_tell_them_apart(p
         eye = {"name": "sRGB1+CVD", "cvd_type": kind, "severity": 100}
         seen = cspace_convert(colours, eye, "sRGB1").clip(0, 1)
         assert min(deltaE(a, b, "sRGB1") for a, b in itertools.combinations(seen, 2)) > 10
-
-
-def test_the_snakemake_report_builds_from_some_records(paper, tmp_path):
-    shutil.copytree(paper[0].store.root, tmp_path / "results")
-    snakemake("--report", "report.html", cwd=tmp_path)
-    assert "1. Start here" in (tmp_path / "report.html").read_text()
 
 
 def test_the_page_is_whole_in_a_browser(paper, browser, tmp_path):

@@ -73,7 +73,8 @@ def _line(results: Results, output: Output, row: Row, metric: str) -> Json:
         line["fitted"] = has_fitted(runs, results.study.margins.fit, metric).sum()
         line["succeeded"] = has_succeeded(runs, metric).sum()
         line["seen"] = seen_errors(runs, metric).mean()
-    pools = {"": runs, "own_": results.beside(row), "published_": results.beside(row, True)}
+    own, published = results.beside(row), results.beside(row, published=True)
+    pools = {"": runs, "own_": own, "published_": published}
     samples = {prefix: Sample.of(pool[metric]) for prefix, pool in pools.items()}
     for prefix, found in samples.items():
         line |= {prefix + key: value for key, value in vars(found).items()} if found else {}
@@ -88,10 +89,8 @@ def _judgement(line: Json, ours: Sample | None, results: Results) -> Json:
     if ours and line["compared"]:
         paper = Sample(line["paper_mean"], line["paper_sd"], line["paper_n"])
         allowed = margin(line["metric"], paper, results.study.margins)
-        word, ends = (
-            verdict(ours, paper, allowed, line["diverged"] > 0),
-            interval(ours, paper, 0.95),
-        )
+        word = verdict(ours, paper, allowed, line["diverged"] > 0)
+        ends = interval(ours, paper, 0.95)
     if not line["runs"]:
         word = "not run"
     elif results.judges_numbers and line["runs"] < line["wanted"]:

@@ -103,9 +103,8 @@ def _predictions(text: str, examples: int) -> Array:
 
 def _stretch(stored: Json, texts: Sequence[str] = (), numbers: Sequence[str] = ()) -> Stretch:
     """Parse the keys that every stretch has, and the further `texts` and `numbers`."""
-    found: Json = {
-        k: _text(stored[k]) for k in ("device", "hardware", "precision", "source", *texts)
-    }
+    texts = ("device", "hardware", "precision", "source", *texts)
+    found: Json = {k: _text(stored[k]) for k in texts}
     found |= {k: _number(stored[k]) for k in ("seconds", *numbers)}
     return Stretch(**found, commit=_text(stored["commit"] or ""))
 

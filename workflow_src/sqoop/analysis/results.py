@@ -69,7 +69,7 @@ class Results:
 
     @cached_property
     def _groups(self) -> dict[object, DataFrame]:
-        """The runs of `placed` by their place and whether they are shown."""
+        """The runs of `placed` by their place and whether they are shown. Other keys have none."""
         none = self.placed[:0]
         return defaultdict(lambda: none, iter(self.placed.groupby(["place", "shown"])))
 
@@ -83,9 +83,8 @@ class Results:
 
     def beside(self, row: Row, published: bool = False) -> DataFrame:
         """The user's runs, or else the `published` ones, while the row shows the others."""
-        return self._groups[
-            None if self._shows_published(row) == published else (place(row), False)
-        ]
+        is_hidden = self._shows_published(row) != published
+        return self._groups[(place(row), False) if is_hidden else None]
 
     def is_mixed(self, row: Row) -> bool:
         """Whether the runs that it shows were trained in more than one precision."""

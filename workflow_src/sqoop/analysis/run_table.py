@@ -1,6 +1,5 @@
 """One tidy table, with a row for each record of a run."""
 
-
 from pandas import DataFrame, concat
 
 from sqoop.analysis.further_errors import further_errors

@@ -48,6 +48,7 @@ _WITHOUT_BOOKTABS = "".join(
 )
 # A longtable that is wider than the text stands out equally on both sides.
 _CENTRED = r"\LTleft=0pt plus 1fil minus 1fil\LTright=\LTleft\LTcapwidth=\linewidth"
+_WHOLE_WORDS = textwrap.TextWrapper(14, break_long_words=False, break_on_hyphens=False)
 _ROWS_A_PAGE = 38  # The most rows of a LaTeX table that fit a page beside its caption.
 _NUMBER = re.compile(r"[-+\[]*\d[\d.,e-]*(?![\w.-])|not run$|n/a$")
 
@@ -68,11 +69,7 @@ def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-TEMPLATES.filters |= {
-    "maths": maths.to_html,
-    "numeric_columns": numeric_columns,
-    "counted": counted,
-}
+TEMPLATES.filters.update(maths=maths.to_html, numeric_columns=numeric_columns, counted=counted)
 
 
 def table(lines: Iterable[dict[str, str]] | DataFrame) -> DataFrame:
@@ -129,9 +126,7 @@ def to_latex(frame: DataFrame, caption: str, label: str) -> str:
         return "".join(piece if is_maths else piece.translate(_LATEX) for piece, is_maths in found)
 
     def stacked(text: str) -> str:
-        lines = textwrap.wrap(
-            maths.unbreakable(text), 14, break_long_words=False, break_on_hyphens=False
-        )
+        lines = _WHOLE_WORDS.wrap(maths.unbreakable(text))
         return r"\shortstack{" + r"\\".join(map(escaped, lines)) + "}"
 
     styled = frame.style.hide(axis="index").format(escaped).format_index(stacked, axis="columns")

@@ -41,14 +41,12 @@ def missing(results: Results, rows: Sequence[Row], target: str = "") -> Missing 
 
 
 def _cost(results: Results, left: list[Run], on_cpu: bool) -> str:
-    cells, runs = [run.cell for run in left], results.runs
+    cells = [run.cell for run in left]
+    cpu = estimates.duration(sum(map(estimates.cpu_seconds, cells)))
     if not on_cpu:
-        gpu, cpu = (
-            estimates.duration(sum(map(seconds, cells)))
-            for seconds in (estimates.gpu_seconds, estimates.cpu_seconds)
-        )
+        gpu = estimates.duration(sum(map(estimates.gpu_seconds, cells)))
         return f"an estimated {gpu} on one fast GPU, or {cpu} on one CPU core"
-    if seconds := seconds_at_pace(results.study, runs, cells):
+    if seconds := seconds_at_pace(results.study, results.runs, cells):
         time = estimates.duration(sum(map(seconds, cells)))
         return f"about {time} at the pace of the finished runs"
-    return f"at least {estimates.duration(sum(map(estimates.cpu_seconds, cells)))} on one CPU core"
+    return f"at least {cpu} on one CPU core"

@@ -34,10 +34,8 @@ def pivot(cells: DataFrame, output: Output) -> Pivot:
     rows: dict[tuple[str | int, ...], dict[str, Any]] = {}
     heads, repeats = [], Counter[tuple[str, ...]]()
     for line in cells.itertuples():
-        words = line.row.keys | {
-            "model": line.row.cell.model.label,
-            "metric": label_of(line.metric),
-        }
+        model = line.row.cell.model.label
+        words = line.row.keys | {"model": model, "metric": label_of(line.metric)}
         labels, head = [words[key] for key in down], words[across]
         if across not in ("model", "variant", "metric"):
             head = name + head if head else "baseline"
