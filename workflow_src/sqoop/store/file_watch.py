@@ -103,7 +103,7 @@ class Watch:
 
         Code that neither sqoop nor the model has started is only a script in the model's file.
         """
-        is_models = False
+        is_models = is_in_import = False
         for frame, _ in traceback.walk_stack(sys._getframe()):
             file, function = _source_file(frame.f_code.co_filename), frame.f_code.co_name
             name = f"{frame.f_globals.get('__name__')}.{function}"
@@ -112,9 +112,11 @@ class Watch:
             elif is_models:
                 if name.startswith("sqoop."):
                     return True
+            elif name.startswith(_MACHINERY):
+                return False
             elif name == "sqoop.store.model_import.import_class":
-                break  # The callers of this may be any program's, such as an installed script's.
-            elif name.startswith(_MACHINERY) or (function == "<module>" and is_library("", file)):
+                is_in_import = True  # Any module further up is only the program that is running.
+            elif function == "<module>" and not is_in_import and is_library("", file):
                 return False
         is_in_thread = threading.current_thread() is not threading.main_thread()
         return self.is_importing or (is_models and is_in_thread)
