@@ -1,6 +1,7 @@
 from sqoop.console import outlast_the_terminal
+from sqoop.pipeline.engine import use_for_slurm
 from sqoop.pipeline.hooks import check_start, summarise
-from sqoop.pipeline.slurm.supervisor import supervise
+from sqoop.pipeline.slurm.executor import PatientExecutor
 
 
 @plain_errors()
@@ -12,7 +13,7 @@ def prepare_planning():
 
 if engine.is_main_process:
     outlast_the_terminal()
-    supervise(engine, needs.site.gpu_model, logger.warning)
+    use_for_slurm(PatientExecutor)
     engine.before_planning(prepare_planning)
     # A report fails on a missing item and would show a stale one, so it gets a fresh summary.
     engine.before_report(plain_errors()(lambda: summarise(plan)))

@@ -19,8 +19,7 @@ from sqoop.cost.speeds import measured_speeds
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import wildcards
 from sqoop.pipeline.attempts import died
-from sqoop.pipeline.slurm.link import FOLDERS
-from sqoop.pipeline.slurm.queries import Job, jobs_of
+from sqoop.pipeline.slurm.queries import USED_HERE, Job, jobs_of
 from sqoop.store.folders import RunFolder, Store, every_attempt
 from sqoop.store.locks import is_locked
 from sqoop.store.trust import untrusted_marker
@@ -73,7 +72,7 @@ def status_text(study: Study, store: Store) -> str:
     records = Records(study, store)
     records.check()
     results = Results(records)
-    answer = jobs_of(Path()) if FOLDERS.exists() else {}
+    answer = jobs_of(Path()) if USED_HERE.exists() else {}
     jobs = answer or {}
     states = {
         n: run_state(run, store.run(run), jobs.get(wildcards.slurm_label(run)))

@@ -152,9 +152,17 @@ class Engine:
         self._workflow.register_resource(resource, count)
         return True
 
-    def keep_sources_in(self, folder: Path) -> None:
-        """Have a cluster's jobs put their copies of the rules here, and not in the home folder."""
-        self._workflow.sourcecache._runtime_cache_path = folder
+
+def use_for_slurm(executor: type) -> None:
+    """Have `--executor slurm`, from whichever profile, use this subclass of the plugin's own."""
+    from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
+
+    ExecutorPluginRegistry().get_plugin("slurm").executor = executor
+
+
+def keep_sources_in(workflow: Any, folder: Path) -> None:
+    """Have a cluster's jobs put their copies of the rules here, as the home may be read-only."""
+    workflow.sourcecache._runtime_cache_path = folder
 
 
 def is_worth_logging(record: LogRecord) -> bool:

@@ -70,12 +70,10 @@ class Site:
             "slurm_partition": (gpu and self.gpu_partition) or self.partition,
             "qos": (gpu and self.gpu_qos) or self.qos,
         }
-        # The plugin refuses a GPU type with a hyphen, such as a100-80gb, so the relay adds those.
-        model = self.gpu_model if re.fullmatch(r"[\w.]+", self.gpu_model) else ""
         if gpu and self.gpu_syntax == "gres":
-            found["gres"] = ":".join(filter(None, ["gpu", model, "1"]))
+            found["gres"] = ":".join(filter(None, ["gpu", self.gpu_model, "1"]))
         elif gpu:
-            found |= {"gpu": 1, "gpu_model": model}
+            found |= {"gpu": 1, "gpu_model": self.gpu_model}
         if gpu:
             found["constraint"] = self.gpu_constraint
         return {key: value for key, value in found.items() if value}

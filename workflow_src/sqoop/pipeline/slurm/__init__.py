@@ -1,5 +1,5 @@
 """What a real cluster needs beyond Snakemake's Slurm plugin.
 
-`supervisor` runs in Snakemake and puts `bin/` first on its PATH, so that the plugin's calls of
-Slurm pass through `relay`. `node` runs in a job. `queries` and `limits` ask Slurm for all three.
+`executor` takes the place of the plugin's own, and submits through `sbatch`. `node` runs in a job.
+`queries` and `limits` ask Slurm for all three.
 """

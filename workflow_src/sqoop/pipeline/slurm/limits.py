@@ -1,16 +1,29 @@
-"""The longest job that Slurm will start. It accepts a longer one, and leaves it pending."""
+"""Slurm's limits on a job's time, and on the number of jobs that may be submitted."""
 
 import getpass
 import math
+import os
 import re
+from typing import NamedTuple
 
 from sqoop.pipeline.slurm.queries import ask, table
 
 Row = dict[str, str]
 
 
+class Place(NamedTuple):
+    """Where a job is submitted. Empty names stand for the defaults."""
+
+    partitions: str
+    account: str
+    qos: str
+
+
 def max_minutes(partitions: str, account: str, qos: str, listing: str) -> float:
-    """Empty names stand for the defaults. `listing` is what `scontrol` shows of the partitions."""
+    """The longest job that Slurm will start. It accepts a longer one, and leaves it pending.
+
+    `listing` is what `scontrol` shows of the partitions.
+    """
     found = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in listing.splitlines()]
     chosen = [
         partition
@@ -18,7 +31,7 @@ def max_minutes(partitions: str, account: str, qos: str, listing: str) -> float:
         if partition.get("PartitionName") in partitions.split(",")
         or (not partitions and partition.get("Default") == "YES")
     ]
-    whose = [f"user={getpass.getuser()}", f"account={account or default_account()}"]
+    whose = [f"user={getpass.getuser()}", f"account={account or _default_account()}"]
     columns = "Partition,MaxWall,DefaultQOS,QOS"
     associations = _accounts(columns, "association", *whose, *_on_this_cluster())
     every_qos = {row["Name"]: row for row in _accounts("Name,MaxWall,Flags", "qos")}
@@ -27,8 +40,21 @@ def max_minutes(partitions: str, account: str, qos: str, listing: str) -> float:
     return min(limits) if _setting("EnforcePartLimits") == "ALL" else max(limits)
 
 
-def default_account() -> str:
-    """The user's, on this cluster. Empty if there is none."""
+def could_be_freed(limit: str, place: Place) -> bool:
+    """Whether any job counts towards the submit limit of this name, or Slurm does not say."""
+    is_shared = "Grp" in limit or "PerAccount" in limit
+    scope = [] if is_shared else [f"--user={os.getuid()}"]
+    if limit.startswith("Assoc") or "PerAccount" in limit:
+        if not (account := place.account or _default_account()):
+            return False
+        scope.append(f"--account={account}")
+    elif place.qos:
+        scope.append(f"--qos={place.qos}")
+    return table(2, "squeue", "--all", "--noheader", "--format=%i|%T", *scope) != []
+
+
+def _default_account() -> str:
+    """The user's default account on this cluster. Empty if there is none."""
     whose = ["onlydefaults", f"user={getpass.getuser()}", *_on_this_cluster()]
     return next((row["Account"] for row in _accounts("Account", "association", *whose)), "")
 
@@ -60,7 +86,7 @@ def _limit(partition: Row, associations: list[Row], every_qos: dict[str, Row], q
 
 
 def _accounts(columns: str, *what: str) -> list[Row]:
-    """Nothing, on a cluster that keeps no accounts."""
+    """The rows that `sacctmgr show` gives. A cluster that keeps no accounts has none."""
     names = columns.split(",")
     words = ["--noheader", "--parsable2", "show", *what, f"format={columns}"]
     return [dict(zip(names, r, strict=True)) for r in table(len(names), "sacctmgr", *words) or []]

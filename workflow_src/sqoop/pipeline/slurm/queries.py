@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-SECONDS = 25  # two questions fit in the minute after which the plugin gives up on a status query
+SECONDS = 25  # how long Slurm may take to answer
+USED_HERE = Path(".snakemake/sqoop-slurm")  # exists once a workflow in this folder has used Slurm
 
 
 def unfiltered() -> dict[str, str]:
@@ -47,11 +48,6 @@ class Job(NamedTuple):
     folder: str
 
 
-def mark(run_id: str) -> str:
-    """The plugin names all jobs after its run. Ours say what they do, and end in this."""
-    return f".{run_id[-12:]}"
-
-
 def live_jobs(ending: str = "") -> list[Job] | None:
     """This user's jobs that are queued or running, and whose name has this ending."""
     states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
@@ -81,10 +77,10 @@ def jobs_of(folder: Path) -> dict[str, Job] | None:
 
 
 def states(ending: str) -> dict[str, str]:
-    """The state of each job whose name has this ending, in words that the plugin acts on.
+    """The state of each job whose name has this ending.
 
     The controller knows best but soon forgets, and the accounts remember. A job that neither
-    mentions is left out, and the plugin asks again.
+    mentions is left out.
     """
     shared = ["--noheader", f"--user={os.getuid()}"]
     past = ["-X", "--parsable2", "--clusters=all", "--starttime=now-2days", "--endtime=now"]
@@ -93,6 +89,6 @@ def states(ending: str) -> dict[str, str]:
     # "CANCELLED by 1000" is CANCELLED.
     rows = [*(recorded or []), *(current or [])]
     found = {job: state.partition(" ")[0] for job, state, name in rows if name.endswith(ending)}
-    # The plugin waits for these to be requeued. Had they been, the controller would say PENDING.
+    # A job in these states may be requeued. Had it been, the controller would say PENDING.
     final = () if current is None else ("PREEMPTED", "NODE_FAIL")
     return {job: "FAILED" if state in final else state for job, state in found.items()}
