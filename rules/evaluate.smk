@@ -1,8 +1,6 @@
 rule evaluate:
     input:
-        weights=plan.evaluate_weights,
-        settings=plan.evaluate_settings,
-        dataset=plan.evaluate_dataset,
+        unpack(plan.evaluate_inputs),
     output:
         update(f"{RUN}/record.json"),
     log:

@@ -1,7 +1,7 @@
 # The record is kept while the job runs, so that the new dataset is checked against it.
 rule generate:
     input:
-        settings=plan.generate_settings,
+        unpack(plan.generate_inputs),
     output:
         dataset="results/data/{dataset}.safetensors",
         record=update("results/data/{dataset}.json"),

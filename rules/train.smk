@@ -3,8 +3,7 @@
 # The checkpoint is not an output, because Snakemake would roll it back after a failed attempt.
 rule train:
     input:
-        settings=plan.train_settings,
-        dataset=plan.train_dataset,
+        unpack(plan.train_inputs),
     output:
         update(f"{RUN}/weights.safetensors"),
     log:

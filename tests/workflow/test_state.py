@@ -17,7 +17,7 @@ from sqoop.analysis.records import Records
 from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
 from sqoop.exhibits.study_folder import StudyFolder
-from sqoop.exhibits.summary import refresh_summary
+from sqoop.exhibits.summary import refresh_summary, run_rule
 from sqoop.pipeline.plan import Plan
 from sqoop.store.folders import Store
 from support import planned, read_csv, snakemake, sqoop, work, write_study
@@ -107,7 +107,7 @@ def test_the_usual_command_mends_every_derived_file(results):
 def test_any_altered_file_makes_the_pages_stale(results):
     def is_stale():
         study = load_study("tiny.yaml")
-        return bool(StudyFolder(study, Store()).stale_parts(Records(study, Store())))
+        return not StudyFolder(study, Store()).is_current(Records(study, Store()))
 
     for path in (path for path in (results / "tiny").rglob("*") if path.is_file()):
         content = path.read_bytes()
@@ -115,6 +115,25 @@ def test_any_altered_file_makes_the_pages_stale(results):
         path.write_bytes(b"\xff")
         assert is_stale(), path
         path.write_bytes(content)
+
+
+def test_the_page_job_mends_a_table_that_a_record_has_overtaken(results):
+    record, table = next(results.glob("runs/*/seed2/record.json")), results / "tiny/tables/main.csv"
+    study, whole = load_study("tiny.yaml"), table.read_text()
+    record.rename("merged-later")
+    run_rule("aggregate", "main", study, Store())
+    assert table.read_text() != whole
+    os.utime(table, (1, 1))  # The clock may not tick before the record arrives.
+    Path("merged-later").rename(record)
+    run_rule("page", None, study, Store())
+    assert table.read_text() == whole
+
+
+def test_a_copy_of_a_studys_folder_takes_no_file_from_the_original(results):
+    shutil.copytree(results / "tiny", results / "copy")
+    before = state(results / "tiny")
+    summarise(write_study("copy.yaml"))
+    assert state(results / "tiny") == before and not list(results.glob("copy/figures/*"))
 
 
 def test_a_dataset_is_made_again_when_its_record_went_with_it(results):
@@ -133,7 +152,7 @@ def test_the_files_of_a_dropped_figure_go_and_the_users_own_stay(outputs, result
         path.touch()
     folder = summarise(write_study(outputs=outputs))
     assert {*results.glob("tiny/[ft]*/*")} == {
-        *(f for part in folder.parts()[:-1] for f in folder.files(part)),
+        *(file for output in folder.study.outputs.values() for file in folder.files_of(output)),
         *own,
     } and not log.exists()
 

@@ -88,8 +88,8 @@ def test_each_page_is_built_once(here):
     )
     snakemake("--cores", 2, "--config", "study=tiny.yaml")
     folder = Path("results/tiny")
-    for job, file in {"page": "index.html", "plot-plotted": "figures/plotted.svg"}.items():
-        assert file in (folder / f"logs/{job}.log").read_text()
+    for job in ("page", "plot-plotted"):
+        assert "Wrote" in (folder / f"logs/{job}.log").read_text()
     # The hook that follows the jobs would give a file that it made again a later date.
     made = [path for path in folder.rglob("*.*") if path.suffix != ".log"]
     last_job = max(path.stat().st_mtime for path in Path(".snakemake/metadata").iterdir())

@@ -1,45 +1,24 @@
-"""The files of `results/STUDY/`.
+"""The files of `results/STUDY/`, and whether they are up to date.
 
-One of them, the snapshot `study.json`, says what the others were made from: the resolved study, the
-records and the code. It also has their checksums. So a file is known to be out of date by content,
-which still works where records were copied in with their old dates.
+One of them, the snapshot `study.json`, is the fingerprint of the others: it has the resolved study
+and checksums of the records, the code and the files. After any change they are all made again.
+Contents are compared, and not dates, because records may be copied in with their old dates.
 """
 
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from sqoop.analysis.records import Records
 from sqoop.config.study_files import find_study
 from sqoop.errors import SqoopError
 from sqoop.home import HOME, PACKAGE
-from sqoop.storage import (
-    Json,
-    digest,
-    file_digest,
-    listed,
-    read_json,
-    remove,
-    write_json,
-)
+from sqoop.storage import digest, file_digest, listed, read_json, remove, to_json, write_atomically
 from sqoop.store.folders import Store
 from sqoop.study.grid import Output, Study
 
 TABLE_FORMATS = ("csv", "html", "tex")
 FIGURE_FORMATS = ("svg", "pdf", "png")
 FINDING_NAMES = ("comparisons", "shortcuts", "selections")
-
-
-class Part(NamedTuple):
-    """The files that one job writes."""
-
-    stage: str  # aggregate, plot or page
-    output: Output | None = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.stage}-{self.output.name}" if self.output else self.stage
 
 
 class StudyFolder:
@@ -67,81 +46,41 @@ class StudyFolder:
     def log(self, job: str) -> Path:
         return self.path / "logs" / f"{job}.log"
 
-    def parts(self) -> list[Part]:
-        outputs = self.study.outputs.values()
-        plots = [Part("plot", output) for output in outputs if output.has_figure]
-        return [*(Part("aggregate", output) for output in outputs), *plots, Part("page")]
+    def files_of(self, output: Output) -> list[Path]:
+        """The output's figure, if it has one, and then its table, each in every format."""
+        figures = [self.figure(output.name, s) for s in FIGURE_FORMATS if output.has_figure]
+        return figures + [self.table(output.name, suffix) for suffix in TABLE_FORMATS]
 
-    def files(self, part: Part) -> list[Path]:
-        if part.output is None:
-            findings = [self.finding(name, s) for name in FINDING_NAMES for s in TABLE_FORMATS]
-            data = [self.runs, self.curves, self.cells, self.claims, self.questions]
-            return [*findings, *data, self.page, self.report_page]
-        if part.stage == "plot":
-            return [self.figure(part.output.name, suffix) for suffix in FIGURE_FORMATS]
-        return [self.table(part.output.name, suffix) for suffix in TABLE_FORMATS]
+    def files(self) -> list[Path]:
+        """Every file that is made from the records, apart from the snapshot."""
+        exhibits = [
+            file for output in self.study.outputs.values() for file in self.files_of(output)
+        ]
+        findings = [self.finding(name, s) for name in FINDING_NAMES for s in TABLE_FORMATS]
+        data = [self.runs, self.curves, self.cells, self.claims, self.questions]
+        return [*exhibits, *findings, *data, self.page, self.report_page]
 
-    @cached_property
-    def _basis(self) -> Json:
-        """The resolved study, with a checksum of the code that shows it."""
-        files = sorted(
-            path
-            for name in ("analysis", "config", "cost", "exhibits", "store", "study")
-            for path in listed(PACKAGE / name, "**/*.*")
-            if path.suffix != ".pyc"
-        )
-        # The paper's page shows the miniature's published runs, which are none of its own records.
-        shipped = [f"{p.parent.name}/{p.name}" for p in listed(HOME, "results/published/runs/*/*")]
-        return self.study.to_json() | {"code": digest([*map(file_digest, files), *shipped])}
-
-    def stale_parts(self, records: Records) -> list[Part]:
-        """The parts that are missing, altered, or made from another study, records or code."""
-        stored = self._stored()
-        *exhibits, page = self.parts()
-        if stored.get("basis") != digest(self._basis):
-            return [*exhibits, page]
-        stale = [part for part in exhibits if not self._is_current(part, stored, records)]
-        same_notices = stored["notices"] == _notices(records)
-        if stale or not same_notices or not self._is_current(page, stored, records):
-            stale.append(page)
-        return stale
-
-    def _is_current(self, part: Part, stored: Json, records: Records) -> bool:
-        then, now = (self._read_by(part, each) for each in (stored["records"], records.checksums))
+    def is_current(self, records: Records) -> bool:
+        """Whether every file is there, unaltered, and made from this study, records and code."""
         with suppress(OSError):
-            return then == now and self._checksums([part]).items() <= stored["files"].items()
+            return self.snapshot.read_bytes() == self._fingerprint(records).encode()
         return False
 
-    def predates(self, part: Part, records: Records) -> bool:
-        """Whether one of the part's records arrived or changed after its files were written."""
-        written = min(file.stat().st_mtime for file in self.files(part))
-        return any(p.stat().st_ctime > written for p in self._read_by(part, records.files).values())
-
-    def _read_by(self, part: Part, by_record: Json) -> Json:
-        """The entries of `by_record`, keyed like `Records.files`, that the part is made from."""
-        if part.output is None:
-            return by_record
-        names = {*self.study.datasets_of(part.output), *(r.cell.name for r in part.output.rows)}
-        return {key: value for key, value in by_record.items() if key.split("/")[1] in names}
-
-    def _checksums(self, parts: list[Part]) -> dict[str, str]:
-        files = (file for part in parts for file in self.files(part))
-        return {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
-
-    def write_snapshot(self, records: Records, current: list[Part]) -> None:
-        """Note that the `current` parts are made from `records`, and remove dropped outputs."""
+    def write_snapshot(self, records: Records) -> None:
+        """Note that the files are made from `records`, and remove those of dropped outputs."""
         if earlier := self._earlier():
-            names = {part.name for part in self.parts()}
-            for part in StudyFolder(earlier, self.store).parts():
-                if part.name not in names:
-                    remove([*self.files(part), *self.path.glob(f"logs/{part.name}.*log")])
-        content = self._basis | {
-            "basis": digest(self._basis),
-            "records": records.checksums,
-            "notices": _notices(records),
-            "files": self._checksums(current),
-        }
-        write_json(self.snapshot, "study", content)
+            dropped = {f for o in earlier.outputs.values() for f in self.files_of(o)} - {
+                *self.files()
+            }
+            rules = {"tables": "aggregate", "figures": "plot"}
+            remove([*dropped, *(self.log(f"{rules[f.parent.name]}-{f.stem}") for f in dropped)])
+        write_atomically(self.snapshot, self._fingerprint(records))
+
+    def _fingerprint(self, records: Records) -> str:
+        files = {file.relative_to(self.path).as_posix(): file_digest(file) for file in self.files()}
+        notices = [*map(str, records.copies), *records.outdated]  # of records that are left out
+        sources = {"code": _code_digest(), "records": records.checksums, "notices": notices}
+        return to_json("study", self.study.to_json() | sources | {"files": files})
 
     def check_owner(self) -> None:
         """Refuse the folder of another study file, for as long as that file exists."""
@@ -158,19 +97,17 @@ class StudyFolder:
                 "one of the two files, or remove that folder, which holds no runs."
             )
 
-    def _stored(self) -> Json:
-        """The snapshot's content. A missing or damaged one counts as empty, and is made again."""
-        with suppress(SqoopError):
-            return read_json(self.snapshot, "study")
-        return {}
-
     def _earlier(self) -> Study | None:
-        """The study that the snapshot was written for."""
+        """The study that the snapshot was written for. None if that is missing or damaged."""
         with suppress(SqoopError, LookupError, TypeError):
-            return Study.from_json(self._stored())
+            return Study.from_json(read_json(self.snapshot, "study"))
         return None
 
 
-def _notices(records: Records) -> list[str]:
-    """What the page says about records that it leaves out."""
-    return [*map(str, records.copies), *records.outdated]
+def _code_digest() -> str:
+    """A checksum of the code that shows a study."""
+    packages = ("analysis", "config", "cost", "exhibits", "store", "study")
+    files = (path for name in packages for path in listed(PACKAGE / name, "**/*.*"))
+    # The paper's page shows the miniature's published runs, which are none of its own records.
+    shipped = [f"{p.parent.name}/{p.name}" for p in listed(HOME, "results/published/runs/*/*")]
+    return digest([*(file_digest(file) for file in files if file.suffix != ".pyc"), *shipped])

@@ -111,10 +111,10 @@ class Engine:
         if (option := f"--bind {shlex.quote(bind)}") not in settings.apptainer_args:
             settings.apptainer_args += f" {option}"
 
-    def is_forced(self, file: Path) -> bool:
-        """Whether `--force`, `--forcerun` or `--forceall` names the file or its rule."""
-        dag = self._workflow.dag
-        return str(file) in dag.forcefiles or any(r.is_producer(str(file)) for r in dag.forcerules)
+    def forced(self, files: Iterable[Path]) -> set[Path]:
+        """The files that `--force`, `--forcerun` or `--forceall` names, or whose rule it names."""
+        named, rules = self._workflow.dag.forcefiles, self._workflow.dag.forcerules
+        return {f for f in files if str(f) in named or any(r.is_producer(str(f)) for r in rules)}
 
     def force(self, files: Iterable[Path]) -> None:
         """Have the files made again if the targets need them, whatever their dates."""

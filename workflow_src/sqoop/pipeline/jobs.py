@@ -87,17 +87,16 @@ def _train_or_evaluate(args: Namespace, store: Store) -> None:
 
 def _exhibit(args: Namespace, store: Store) -> None:
     from sqoop.analysis.records import Records
-    from sqoop.exhibits.study_folder import Part, StudyFolder
-    from sqoop.exhibits.summary import make_part, refresh_summary
+    from sqoop.exhibits.study_folder import StudyFolder
+    from sqoop.exhibits.summary import refresh_summary, run_rule
 
     study = Study.from_json(read_json(args.settings, "study"))
     folder, records = StudyFolder(study, store), Records(study, store, published=False)
-    exhibits = [file for part in folder.parts() for file in folder.files(part)]
-    _reset_future_dates([args.settings, *records.files.values(), *exhibits])
+    _reset_future_dates([args.settings, *records.files.values(), *folder.files()])
     if args.stage == "summary":
         refresh_summary(study, store)
     else:
-        make_part(study, store, Part(args.stage, study.outputs.get(args.name)))
+        run_rule(args.stage, args.name, study, store)
 
 
 def _reset_future_dates(inputs: list[Path]) -> None:

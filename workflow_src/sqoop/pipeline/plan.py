@@ -28,6 +28,7 @@ from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings
 
 STUDIES = Path(".snakemake/sqoop-studies")
+Inputs = dict[str, list[str]]  # a job's input files, under the names that its rule uses
 
 
 class Plan:
@@ -48,16 +49,16 @@ class Plan:
 
     def force_stale_files(self) -> None:
         """Tell Snakemake of the files that exist but are out of date, which dates cannot show."""
-        study, store = self.folder.study, self.store
+        study, store, forced = self.folder.study, self.store, self.engine.forced
         if not self.resolved_study.exists():
             write_atomically(self.resolved_study, to_json("study", study.to_json()))
         stale: list[Path] = []
         for name, data in study.datasets.items():
-            self._note_forced([store.dataset(data), store.dataset_record(data)])
+            self._forced |= forced([store.dataset(data), store.dataset_record(data)])
             self._job_texts[store.dataset_job(name)] = dataset_job_text(data)
         for name, cell in study.cells.items():
             folders = [store.run(run) for run in store.runs(cell)]
-            self._note_forced(file for f in folders for file in (f.weights, f.record))
+            self._forced |= forced(file for f in folders for file in (f.weights, f.record))
             retrain = result_checksums([f for f in folders if f.weights in self._forced])
             rescore = result_checksums([f for f in folders if f.record in self._forced])
             job = CellJob(cell, study.execution, retrain, rescore, study.extras(cell))
@@ -70,63 +71,43 @@ class Plan:
             for file, text in self._job_texts.items()
             if not file.exists() or file.read_bytes() != text.encode()
         }
-        for part in self.folder.stale_parts(Records(study, store)):
-            stale += self.folder.files(part)
+        if not self.folder.is_current(Records(study, store)):
+            stale += self.folder.files()
         self.engine.force(file for file in [*stale, *self._stale_job_files] if file.exists())
 
-    def _note_forced(self, files: Iterable[Path]) -> None:
-        self._forced.update(filter(self.engine.is_forced, files))
-
-    def _will_train(self, folder: RunFolder) -> bool:
-        """Whether `train` has work to do, if something needs the run's weights."""
-        return not folder.has_weights or folder.weights in self._forced
-
     def _will_evaluate(self, folder: RunFolder, extras: Extras) -> bool:
-        return not folder.is_complete(extras) or bool(
-            {folder.weights, folder.record} & self._forced
-        )
-
-    def _will_score(self, folder: RunFolder, extras: Extras) -> bool:
-        """Whether `evaluate` will score weights.
-
-        After an edit of the model is undone, it only moves the old run back into place.
-        """
-        if not self._will_evaluate(folder, extras):
-            return False
-        returning = returning_run(folder)
-        return not (returning and returning.is_complete(extras)) or folder.weights in self._forced
+        is_forced = folder.weights in self._forced or folder.record in self._forced
+        return is_forced or not folder.is_complete(extras)
 
     def job_text(self, wildcards: Wildcards) -> str:
         """The content of the job file that `resolve-settings` is to write."""
         return self._job_texts[self.store.root / f"{wildcards['of']}job.json"]
 
-    def generate_settings(self, wildcards: Wildcards) -> list[str]:
+    def generate_inputs(self, wildcards: Wildcards) -> Inputs:
         data = self.data(wildcards)
         outputs = self.store.dataset(data), self.store.dataset_record(data)
         has_work = any(file in self._forced or not file.exists() for file in outputs)
-        return self._input(self.store.dataset_job(data.name), has_work)
+        return {"settings": self._input(self.store.dataset_job(data.name), has_work)}
 
-    def train_settings(self, wildcards: Wildcards) -> list[str]:
+    def train_inputs(self, wildcards: Wildcards) -> Inputs:
         job, folder = self._place(wildcards)
-        return self._input(self.store.cell_job(job.cell.name), self._will_train(folder))
+        trains = not folder.has_weights or folder.weights in self._forced
+        return {
+            "settings": self._input(self.store.cell_job(job.cell.name), trains),
+            "dataset": self._input(self.store.dataset(job.cell.data), trains),
+        }
 
-    def train_dataset(self, wildcards: Wildcards) -> list[str]:
+    def evaluate_inputs(self, wildcards: Wildcards) -> Inputs:
         job, folder = self._place(wildcards)
-        return self._input(self.store.dataset(job.cell.data), self._will_train(folder))
-
-    def evaluate_settings(self, wildcards: Wildcards) -> list[str]:
-        job, folder = self._place(wildcards)
-        has_work = self._will_evaluate(folder, job.extras)
-        return self._input(self.store.cell_job(job.cell.name), has_work)
-
-    def evaluate_dataset(self, wildcards: Wildcards) -> list[str]:
-        job, folder = self._place(wildcards)
-        return self._input(self.store.dataset(job.cell.data), self._will_score(folder, job.extras))
-
-    def evaluate_weights(self, wildcards: Wildcards) -> list[str]:
-        job, folder = self._place(wildcards)
-        is_needed = self._will_score(folder, job.extras)
-        return self._input(folder.weights, is_needed) if is_needed or folder.has_weights else []
+        scores = has_work = self._will_evaluate(folder, job.extras)
+        # After an edit of the model is undone, the job only moves the old run back into place.
+        if has_work and folder.weights not in self._forced and (old := returning_run(folder)):
+            scores = not old.is_complete(job.extras)
+        return {
+            "weights": self._input(folder.weights, scores) if scores or folder.has_weights else [],
+            "settings": self._input(self.store.cell_job(job.cell.name), has_work),
+            "dataset": self._input(self.store.dataset(job.cell.data), scores),
+        }
 
     def _input(self, file: Path, has_work: bool) -> list[str]:
         """The file as an input of a job, which is finished unless it `has_work`.
