@@ -16,6 +16,7 @@ from sqoop.storage import Json
 from sqoop.store.folders import RunFolder, Store
 from sqoop.store.trust import trust, untrusted_marker
 from sqoop.study.fields import Field, fields_of, pick
+from sqoop.study.grid import Study
 from sqoop.study.selectors import rerun_command
 from sqoop.study.settings import DataSettings
 
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 def _overrides(args: Namespace) -> Json:
     insist = {"execution": {"allow_cpu": True}} if getattr(args, "allow_cpu", False) else {}
     return merge(parse_assignments(args.set), insist)
+
+
+def _study(args: Namespace) -> Study:
+    return load_study(args.study, _overrides(args))
 
 
 def _require_new(path: Path | None) -> None:
@@ -86,9 +91,8 @@ def evaluate(args: Namespace) -> None:
     _require_new(args.out)
     from sqoop.commands import by_hand
 
-    files = by_hand.EvaluationFiles(args.run, args.data, args.trained_on, args.out)
     says_where = args.study is not None or "models" in overrides
-    by_hand.evaluate(files, args.part, execution, factory if says_where else None, overrides)
+    by_hand.evaluate(args, execution, factory if says_where else None, overrides)
 
 
 def inside(args: Namespace) -> None:
@@ -96,7 +100,7 @@ def inside(args: Namespace) -> None:
     _require_new(args.out)
     from sqoop.commands.inside_command import look_inside
 
-    look_inside(args.runs, args.question, args.data, args.out, factory)
+    look_inside(args, factory)
 
 
 def _launch(args: Namespace) -> "Launch":
@@ -131,15 +135,14 @@ def rerun(args: Namespace) -> int:
 def status(args: Namespace) -> None:
     from sqoop.commands.status import status_text
 
-    print(status_text(load_study(args.study, _overrides(args)), Store()))
+    print(status_text(_study(args), Store()))
 
 
 def check(args: Namespace) -> int:
     from sqoop.analysis.records import Records
     from sqoop.commands.check import check
 
-    study = load_study(args.study, _overrides(args))
-    text, status = check(Records(study, Store()), args.outputs, args.published)
+    text, status = check(Records(_study(args), Store()), args.outputs, args.published)
     print(text)
     return status
 
@@ -150,7 +153,7 @@ def compare(args: Namespace) -> None:
     from sqoop.exhibits.beyond import models_compared
     from sqoop.exhibits.formats import to_text
 
-    study = load_study(args.study, _overrides(args))
+    study = _study(args)
     names = dict.fromkeys(cell.model.name for cell in study.cells.values())
     pair = pick(args.model, names, "MODEL"), pick(args.other, names, "OTHER")
     records = Records(study, Store())
@@ -197,7 +200,7 @@ def pack(args: Namespace) -> None:
 
     _require_new(args.out)
     name = sharing.read_origin(getpass.getuser() if args.name is None else args.name, "--name")
-    study = load_study(args.study, _overrides(args))
+    study = _study(args)
     if args.whole or args.weights:
         source = StudySource.of(args.study, _overrides(args))
         packed = handover.pack_whole(study, source, Store(), args.out, name, args.weights)
@@ -225,7 +228,7 @@ def merge_(args: Namespace) -> None:
     from sqoop.exchange import sharing
 
     name = None if args.name is None else sharing.read_origin(args.name, "--name")
-    sharing.merge(load_study(args.study, _overrides(args)), Store(), args.archive, name)
+    sharing.merge(_study(args), Store(), args.archive, name)
 
 
 def schema(args: Namespace) -> None:

@@ -3,9 +3,9 @@
 import logging
 import os
 import shlex
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from pandas import DataFrame
 
@@ -66,23 +66,12 @@ def train(cell: Cell, seed: int, data: Path, out: Path, execution: Execution, ty
     print("Score it with: sqoop evaluate", shlex.join([str(out), "--data", str(data)]))
 
 
-class EvaluationFiles(NamedTuple):
-    run: Path  # a run's folder, or its weights or checkpoint
-    data: Path | None
-    trained_on: Path | None
-    out: Path | None
-
-
 def evaluate(
-    files: EvaluationFiles,
-    part: str | None,
-    execution: Execution,
-    factory: CellFactory | None,
-    typed: Json,
+    args: Namespace, execution: Execution, factory: CellFactory | None, typed: Json
 ) -> None:
-    """Print a run's scores. On its own test set, a finished run also gets its record."""
+    """Print the scores of `args.run`. On its own test set, a finished run also gets its record."""
     _check_keys(typed)
-    path, data = files.run, files.data
+    path, data = args.run, args.data
     folder = RunFolder(path if path.is_dir() else path.parent)
     if path.is_dir():
         unfinished = folder.checkpoint.exists() and not folder.weights.exists()
@@ -92,17 +81,17 @@ def evaluate(
     model, lean = known_model(path, factory), execution.path != "plain"
     stored = StoredRun(path, dataset, prepare_device(execution), model, lean)
     _check_model(typed, stored.run.cell, "the run was trained with")
-    part = part or next(p for p in ("test", "val", *dataset.parts) if p in dataset.parts)
-    seen = _training_pairs(stored, files.trained_on)
+    part = args.part or next(p for p in ("test", "val", *dataset.parts) if p in dataset.parts)
+    seen = _training_pairs(stored, args.trained_on)
     scores = {
         name: stored.scores(part)[name] | {"by_pairs": stored.scores_by_pairs(part, name, seen)}
         for name in stored.history.selections
     }
     print(f"{stored.run.name} on {len(dataset.part(part)):,} examples of {part}")
     print(_scores_text(scores))
-    if files.out:
+    if args.out:
         content = {"run": stored.run.name, "dataset": dataset.checksum, "part": part}
-        write_json(files.out, "evaluation", content | {"scores": scores})
+        write_json(args.out, "evaluation", content | {"scores": scores})
     is_whole_run = path == folder.weights and stored.history.status != "published"
     if is_whole_run and stored.history.dataset["checksum"] == dataset.checksum:
         if folder.result == path and os.access(folder.path, os.W_OK):

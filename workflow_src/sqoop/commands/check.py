@@ -114,8 +114,11 @@ def _within(outputs: list[Output], claims: list[Claim]) -> list[Claim]:
             for part in claim.parts
             if all(cell.places and cell.places[0][1].cell.name in names for cell in part.cells)
         ]
-        share = f" ({len(parts)} of its {len(claim.parts)} tests)" * (len(parts) < len(claim.parts))
-        kept += [replace(claim, parts=parts, statement=claim.statement + share)] if parts else []
+        if parts and len(parts) == len(claim.parts):
+            kept.append(claim)
+        elif parts:
+            statement = f"{claim.statement} ({len(parts)} of its {len(claim.parts)} tests)"
+            kept.append(replace(claim, parts=parts, statement=statement))
     return kept
 
 
@@ -130,7 +133,7 @@ def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> st
         shows_supported = every_test or claim.verdict == "partial"
         lines += [
             f"{'':13}   {claim.worded(part.verdict)}: {part.test}. Observed: {part.observed}"
-            + f", but {part.obstacle}" * bool(part.obstacle)
+            + (f", but {part.obstacle}" if part.obstacle else "")
             for part in claim.parts
             if part.observed and (shows_supported or part.verdict != "supported")
         ]
@@ -138,5 +141,6 @@ def _claims_text(claims: list[Claim], noun: str, every_test: bool = False) -> st
 
 
 def tally(name: str, verdicts: Iterable[str]) -> str:
+    """A sentence such as "Claims: 3 supported, 1 partial." Empty if there are no verdicts."""
     counts = Counter(verdicts).most_common()
     return f"{name}: {', '.join(f'{n} {verdict}' for verdict, n in counts)}." if counts else ""

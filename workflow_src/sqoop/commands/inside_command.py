@@ -1,8 +1,7 @@
 """`sqoop inside`: draw what the modules of stored runs respond to."""
 
 import textwrap
-from collections.abc import Sequence
-from pathlib import Path
+from argparse import Namespace
 
 from sqoop.analysis.integrity import parse_view
 from sqoop.analysis.views import Inside
@@ -27,13 +26,9 @@ from sqoop.training.stored_run import StoredRun
 _WIDTH_A_RUN = 5.0  # in inches; two runs stand abreast
 
 
-def look_inside(
-    runs: Sequence[Path],
-    questions: Sequence[str],
-    data: Path | None,
-    out: Path,
-    factory: CellFactory | None,
-) -> None:
+def look_inside(args: Namespace, factory: CellFactory | None) -> None:
+    """Draw `args.runs` in the file `args.out`. `factory` knows where a user's models are now."""
+    runs, questions, data, out = args.runs, args.question, args.data, args.out
     suffix = out.suffix[1:].lower()
     if suffix not in FIGURE_FORMATS:
         raise SqoopError(f"--out: {out} must end in one of {', '.join(FIGURE_FORMATS)}.")

@@ -1,21 +1,20 @@
 """Start Snakemake on the workflow, in whichever folder the user is in."""
 
-import io
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
-from argparse import Namespace
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from sqoop.errors import SqoopError
 from sqoop.home import HOME
+from sqoop.pipeline.engine import parse_options
 from sqoop.pipeline.overrides import OPTIONS, read_overrides
 from sqoop.storage import Json
 
@@ -37,6 +36,7 @@ class Launch:
 
     @classmethod
     def of(cls, study: str | None, options: Sequence[str]) -> "Launch":
+        """Add the study, the Snakefile and a default for `--cores` to the user's `options`."""
         words = [w for word in options for w in _split(word)]
         if not Path("slurm/config.yaml").exists():  # outside a checkout, `slurm` is still ours
             pairs = zip(["", *words], words, strict=False)
@@ -45,7 +45,7 @@ class Launch:
             path = f"./{study}" if study.startswith(("#", "'", '"', " ")) else study
             words = with_value(words, OPTIONS[0], f"study={path}")
         words += ["--snakefile", str(HOME / "Snakefile")]
-        parsed = _parse(words)
+        parsed = parse_options(words)
         if parsed.directory:
             raise SqoopError("sqoop works in the current folder. Change into it; drop --directory.")
         local = parsed.executor in (None, "local", "dryrun")
@@ -98,18 +98,6 @@ class Launch:
                     told.add(job)
                     job.send_signal(signal.SIGINT)
             time.sleep(0.1)
-
-
-def _parse(words: list[str]) -> Namespace:
-    """The options as Snakemake reads them, without the note on profiles that it prints."""
-    from snakemake.cli import parse_args
-
-    try:
-        with redirect_stderr(io.StringIO()) as said:
-            return parse_args(words)[1]
-    except SystemExit:
-        sys.stderr.write(said.getvalue())
-        raise
 
 
 def with_value(words: list[str], flags: Sequence[str], value: str) -> list[str]:

@@ -18,7 +18,7 @@ from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import result_line
 from sqoop.pipeline.preflight import ALLOW_CPU, checked_study
-from sqoop.pipeline.site import trains_on_cpu_unasked
+from sqoop.pipeline.site import local_gpus
 from sqoop.store.earlier import set_aside
 from sqoop.store.folders import RunFolder, Store
 from sqoop.store.locks import holding, is_held
@@ -32,6 +32,7 @@ from sqoop.study.selectors import select
 def rerun(
     name: str, selector: Sequence[str], seeds: Sequence[int], new_seeds: int, launch: Launch
 ) -> int:
+    """Retrain `seeds` of the selected cell, or train `new_seeds` more, and print what changed."""
     study, store = checked_study(None, launch.overrides, jobs_use_this_python=False), Store()
     StudyFolder(study, store).check_owner()
     output, row = select(study, name, selector)
@@ -41,7 +42,7 @@ def rerun(
         print("Would train from step 0:", *(run.name for run in runs), sep="\n  ")
         return 0
     require_trusted(row.cell.model)
-    if trains_on_cpu_unasked(study.execution, launch.local):
+    if launch.local and not study.execution.allow_cpu and not local_gpus(study.execution):
         refuse_paper_size_on_cpu(runs, f"-- {ALLOW_CPU}")
 
     before = Results(Records(study, store)).shown(row)

@@ -18,7 +18,6 @@ from sqoop.cost import estimates
 from sqoop.cost.speeds import measured_speeds
 from sqoop.exhibits.formats import to_text
 from sqoop.pipeline import wildcards
-from sqoop.pipeline.attempts import died
 from sqoop.pipeline.slurm.queries import USED_HERE, Job, jobs_of
 from sqoop.store.folders import RunFolder, Store, every_attempt
 from sqoop.store.locks import is_locked
@@ -30,17 +29,20 @@ from sqoop.study.settings import DataSettings
 WORDS = ("done", "running", "queued", "failed", "dead", "left")
 # How the log of a job ends once it has generated, trained or scored, or has found that done.
 _FINISHED = re.compile(r" Wrote |: step (\d+)/\1,| diverged: |: held-out error |Nothing to do")
+_FAILED = re.compile(r"^\S+ \S+ (Unexpected e|E)rror:", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class State:
+    """Where a run or a dataset stands. `word` is one of `WORDS`, and `step` the last saved."""
+
     word: str
     step: int = 0
     log: Path | None = None
     job: Job | None = None
 
 
-def run_state(run: Run, folder: RunFolder, job: Job | None = None) -> State:
+def _run_state(run: Run, folder: RunFolder, job: Job | None = None) -> State:
     if folder.is_scored:
         return State("done", run.cell.training.steps)
     step = folder.steps_saved(run.cell.training.steps)
@@ -62,7 +64,7 @@ def _unfinished(lock: Path, log: Path | None, job: Job | None, step: int = 0) ->
     if not (log and log.exists()):
         return State("left", step)
     text = log.read_text(errors="replace")
-    if not died(text):
+    if not text or _FAILED.search(text):
         return State("failed", step, log)
     # A log outlives the result of its job, which the user may have deleted.
     return State("left", step) if _FINISHED.search(text) else State("dead", step, log)
@@ -75,7 +77,7 @@ def status_text(study: Study, store: Store) -> str:
     answer = jobs_of(Path()) if USED_HERE.exists() else {}
     jobs = answer or {}
     states = {
-        n: run_state(run, store.run(run), jobs.get(wildcards.slurm_label(run)))
+        n: _run_state(run, store.run(run), jobs.get(wildcards.slurm_label(run)))
         for n, run in study.runs.items()
     }
     datasets = {n: _dataset_state(data, store, jobs.get(n)) for n, data in study.datasets.items()}

@@ -1,7 +1,6 @@
 """One attempt at a job: what its log says of how it began and ended."""
 
 import logging
-import re
 import signal
 import socket
 from collections.abc import Iterator
@@ -46,8 +45,3 @@ def _keep_log() -> None:
             kept = logging.FileHandler(every_attempt(Path(handler.baseFilename)), encoding="utf-8")
             kept.setFormatter(handler.formatter)
             log.addHandler(kept)
-
-
-def died(text: str) -> bool:
-    """Whether the log of an attempt that gave no result breaks off without saying why."""
-    return bool(text) and not re.search(r"^\S+ \S+ (Unexpected e|E)rror:", text, re.MULTILINE)

@@ -1,19 +1,24 @@
-"""All that the rules need of Snakemake's private API. Nothing else touches `workflow`."""
+"""All that sqoop needs of Snakemake's private API."""
 
+import io
 import re
 import shlex
+import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stderr
 from logging import LogRecord
 from pathlib import Path
 from typing import Any
 
 from sqoop.errors import SqoopError
 
-# The releases that this is tested with: from the first, and below the second. See pyproject.toml.
-TESTED = ("9.25.2", "9.28")
+_UNTESTED = "9.28"  # the first release that pyproject.toml leaves out
 
 
 class Engine:
+    """The running Snakemake: what it was asked to do, and the ways in which the rules steer it."""
+
     def __init__(self, workflow: Any) -> None:
         if provider := workflow.storage_settings.default_storage_provider:
             raise SqoopError(
@@ -165,6 +170,28 @@ def keep_sources_in(workflow: Any, folder: Path) -> None:
     workflow.sourcecache._runtime_cache_path = folder
 
 
+def parse_options(words: list[str]) -> Namespace:
+    """The options as Snakemake reads them, without the note on profiles that it prints."""
+    from snakemake.cli import parse_args
+
+    try:
+        with redirect_stderr(io.StringIO()) as said:
+            return parse_args(words)[1]
+    except SystemExit:
+        sys.stderr.write(said.getvalue())
+        raise
+
+
+def load_configfile(path: Path) -> dict[str, Any]:
+    """A file as `--configfile` reads it."""
+    from snakemake.common import configfile
+
+    try:
+        return configfile.load_configfile(path)
+    except Exception as error:
+        raise SqoopError(f"{path}: {error}") from error
+
+
 def is_worth_logging(record: LogRecord) -> bool:
     """False for two of Snakemake's warnings that are misleading here.
 
@@ -175,11 +202,13 @@ def is_worth_logging(record: LogRecord) -> bool:
 
 
 def untested_warning(version: str) -> str:
+    """The warning for a Snakemake that is newer than any that was tested. Empty for others."""
+
     def numbers(text: str) -> list[int]:
         return [int(part) for part in text.split(".")[:2]]
 
     text = (
         f"Warning: sqoop uses Snakemake's internals, and is not tested with {version}. If it "
-        f"fails, run: pip install 'snakemake<{TESTED[1]}'"
+        f"fails, run: pip install 'snakemake<{_UNTESTED}'"
     )
-    return text if numbers(version) >= numbers(TESTED[1]) else ""
+    return text if numbers(version) >= numbers(_UNTESTED) else ""

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqoop.config.study_files import PARENTS, anchor_paths, find_study, merge, parse_assignments
 from sqoop.config.syntax import read_yaml
 from sqoop.errors import SqoopError
+from sqoop.pipeline.engine import load_configfile
 from sqoop.pipeline.plan import STUDIES
 from sqoop.storage import Json, write_atomically
 from sqoop.study.fields import as_list
@@ -53,10 +54,5 @@ def read_module_config(config: Json, module: str) -> Json:
 def _read_configfile(file: str | Path) -> Json:
     path = Path(file)
     if path.is_file() and (path.suffix == ".json" or b"__use_yte__" in path.read_bytes()):
-        from snakemake.common.configfile import load_configfile
-
-        try:  # JSON may have tabs, and a template is Snakemake's to expand
-            return load_configfile(path)
-        except Exception as error:
-            raise SqoopError(f"{path}: {error}") from error
+        return load_configfile(path)  # JSON may have tabs, and a template is Snakemake's to expand
     return read_yaml(path)

@@ -22,15 +22,14 @@ _SBATCH_VARIABLES = {
 
 
 def local_gpus(execution: Execution) -> int:
+    """How many of this machine's GPUs the study may use."""
     return 0 if execution.device == "cpu" else len(visible_gpus())
-
-
-def trains_on_cpu_unasked(execution: Execution, local: bool) -> bool:
-    return local and not execution.allow_cpu and not local_gpus(execution)
 
 
 @dataclass(frozen=True)
 class Site:
+    """The keys of `slurm/site.yaml`."""
+
     account: str = setting("")
     partition: str = setting("")
     gpu_partition: str = setting("")
