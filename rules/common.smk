@@ -12,10 +12,11 @@ from sqoop.errors import SqoopError
 from sqoop.pipeline.engine import Engine, is_worth_logging, untested_warning
 from sqoop.pipeline.overrides import read_module_config, read_overrides
 from sqoop.pipeline.plan import Plan
-from sqoop.pipeline.preflight import IMAGE, check_installation, checked_study, container_folders
+from sqoop.pipeline.preflight import IMAGE, check_installation, container_folders
 from sqoop.pipeline.resources import JobResources
 from sqoop.pipeline.slurm.node import keep_conf_for_srun, requeue_if_preempted
 from sqoop.pipeline.wildcards import CONSTRAINTS, RUN
+from sqoop.training.study_checks import checked_study
 
 
 @contextmanager

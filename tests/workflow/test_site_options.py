@@ -10,9 +10,10 @@ import pytest
 
 from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
-from sqoop.pipeline import jobs, preflight
+from sqoop.pipeline import jobs
 from sqoop.pipeline.engine import Engine
 from sqoop.store.job_files import CellJob
+from sqoop.training import study_checks
 from support import ROOT, planned, snakemake, write_study
 
 STUDY = ("--config", "study=tiny.yaml")
@@ -64,6 +65,6 @@ def test_a_container_is_given_sqoop_and_the_results_beside_the_sites_binds(
 def test_a_job_names_the_tensorboard_that_its_own_python_lacks(here, monkeypatch, capsys):
     study = load_study(write_study(execution={"tensorboard": True}))
     Path("job.json").write_text(CellJob(*study.cells.values(), study.execution).text())
-    monkeypatch.setattr(preflight, "find_spec", lambda name: None)
+    monkeypatch.setattr(study_checks, "find_spec", lambda name: None)
     monkeypatch.setattr(sys, "argv", shlex.split("job train 0 --settings job.json --threads 1"))
     assert jobs.main() == 1 and "build sqoop.sif again" in capsys.readouterr().err

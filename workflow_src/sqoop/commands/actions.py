@@ -175,7 +175,7 @@ def work(args: Namespace) -> None:
     if args.together is not None:
         together = Field(1, 1, 16).read(args.together, "--together")
     from sqoop.commands.work import work
-    from sqoop.pipeline.preflight import checked_study
+    from sqoop.training.study_checks import checked_study
 
     study = checked_study(args.study, _overrides(args))
     if seconds is not None:

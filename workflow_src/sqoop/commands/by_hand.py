@@ -18,7 +18,6 @@ from sqoop.data.generator import training_pairs
 from sqoop.data.held_out import asked_by, require_held_out
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import to_text
-from sqoop.pipeline.preflight import check_extras, guard_cpu
 from sqoop.storage import Json, read_json, write_json
 from sqoop.store.earlier import make_current
 from sqoop.store.folders import RunFolder, Store
@@ -33,6 +32,7 @@ from sqoop.training.loop import check_same_run
 from sqoop.training.machine import prepare_device
 from sqoop.training.run_context import known_model, own_dataset
 from sqoop.training.stored_run import StoredRun
+from sqoop.training.study_checks import check_extras, guard_cpu
 
 log = logging.getLogger(__name__)
 

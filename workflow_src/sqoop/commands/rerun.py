@@ -17,7 +17,7 @@ from sqoop.exhibits.formats import spread, table, to_text
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import result_line
-from sqoop.pipeline.preflight import ALLOW_CPU, checked_study
+from sqoop.pipeline.preflight import ALLOW_CPU
 from sqoop.pipeline.site import local_gpus
 from sqoop.store.earlier import set_aside
 from sqoop.store.folders import RunFolder, Store
@@ -27,6 +27,7 @@ from sqoop.study.grid import Output, Row, Study
 from sqoop.study.measures import label_of
 from sqoop.study.runs import FIRST_REPLICATION_SEED, Run
 from sqoop.study.selectors import select
+from sqoop.training.study_checks import checked_study
 
 
 def rerun(

@@ -14,7 +14,6 @@ from sqoop.data.dataset import Dataset
 from sqoop.errors import DamagedFileError, SqoopError
 from sqoop.exchange.archive import Archive
 from sqoop.host import usable_cores
-from sqoop.pipeline.preflight import guard_cpu
 from sqoop.storage import write_atomically
 from sqoop.store.folders import RunFolder, Store
 from sqoop.store.job_files import CellJob
@@ -25,6 +24,7 @@ from sqoop.study.grid import Study
 from sqoop.study.runs import Run
 from sqoop.study.settings import DataSettings, Execution
 from sqoop.training import machine, stages
+from sqoop.training.study_checks import guard_cpu
 
 log = logging.getLogger(__name__)
 

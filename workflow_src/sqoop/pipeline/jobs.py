@@ -13,7 +13,7 @@ from sqoop.console import exit_status
 from sqoop.errors import SqoopError
 from sqoop.host import take_mig_slice
 from sqoop.pipeline.attempts import attempt
-from sqoop.pipeline.preflight import ALLOW_CPU, check_extras, guard_cpu
+from sqoop.pipeline.preflight import ALLOW_CPU
 from sqoop.pipeline.slurm import node
 from sqoop.storage import read_json
 from sqoop.store.earlier import set_aside
@@ -23,6 +23,7 @@ from sqoop.store.locks import free_slot, holding, locked
 from sqoop.study.grid import Study
 from sqoop.study.runs import Run
 from sqoop.training import stages
+from sqoop.training.study_checks import check_extras, guard_cpu
 
 log = logging.getLogger(__name__)
 
