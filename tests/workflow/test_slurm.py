@@ -151,6 +151,22 @@ def test_models_run_through_slurm(cluster, models):
     assert {"train_stochastic-find_rhs1_p0=0.5_seed0", "evaluate_mac_rhs1_seed0"} < names
 
 
+def test_a_users_own_profile_gets_named_jobs_and_its_own_options(cluster):
+    Path("mine").mkdir()
+    Path("mine/config.yaml").write_text(
+        """{executor: slurm, jobs: 5, slurm-init-seconds-before-status-checks: 2,
+            seconds-between-status-checks: 2, slurm-pass-command-as-script: true,
+            slurm-efficiency-report: true, slurm-jobname-prefix: mine,
+            default-resources: {slurm_partition: short, slurm_account: lab}}"""
+    )
+    snakemake("all-datasets", "--profile", "mine", "--config", f"study={write_study()}")
+    (job,) = jobs()
+    assert (job["Account"], job["TimeLimit"], job["JobState"]) == ("lab", "00:09:00", "COMPLETED")
+    assert job["JobName"].startswith("generate_rhs1-")
+    (report,) = Path().glob("efficiency_report_mine_*.csv")
+    assert {row["JobID"].partition(".")[0] for row in read_csv(report)} == {job["JobId"]}
+
+
 def test_every_model_is_submitted_with_its_time_and_memory(cluster, background):
     Path("slurm/site.yaml").write_text(SITE % "stopped")
     generate(*load_study("smoke").datasets.values(), Store())

@@ -30,7 +30,10 @@ _NAMED_WILDCARDS = {"dataset": "", "model": "", "rhs": "rhs", "p0": "p0=", "seed
 
 
 class PatientExecutor(Executor):
+    next_seconds_between_status_checks: float
+
     def __init__(self, workflow: Any, logger: Any) -> None:
+        self._settings = workflow.executor_settings  # The plugin's `__init__` starts to watch jobs.
         # Inside an allocation the plugin removes SLURM_CONF, which some sites need.
         conf = os.environ.get("SLURM_CONF")
         for name in os.environ.keys() - queries.unfiltered():
@@ -40,7 +43,7 @@ class PatientExecutor(Executor):
             os.environ["SLURM_CONF"] = conf
         keep_sources_in(workflow, Path(self.tmpdir, "sources"))
         queries.USED_HERE.mkdir(exist_ok=True)
-        self._settings, self._mark = workflow.executor_settings, self.run_uuid[-12:]
+        self._mark = self.run_uuid[-12:]  # the end of every job's name
         self._tell_once, self._max_minutes = cache(logger.warning), cache(self._ask_max_minutes)
         self._submitter = Submitter(self._mark, self._tell_once)
         # `--slurm-efficiency-report` would ask sacct for the jobs that have the plugin's one name.
