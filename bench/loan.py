@@ -19,12 +19,11 @@ from sqoop.cost.order import work_order
 from sqoop.cost.speeds import TOGETHER, speed_file, with_new_steps
 from sqoop.errors import SqoopError
 from sqoop.exchange.archive import Archive
-from sqoop.pipeline.jobs import guard_cpu
-from sqoop.pipeline.preflight import checked_study
 from sqoop.storage import Json, from_json, read_json, to_json
 from sqoop.store.folders import Store
 from sqoop.study.fields import Field, pick
 from sqoop.study.grid import Study
+from sqoop.training.study_checks import checked_study, guard_cpu
 from waves import wave
 
 log = logging.getLogger("sqoop.bench")

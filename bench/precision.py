@@ -16,11 +16,11 @@ from sqoop.config.study_files import parse_assignments
 from sqoop.data.dataset_sources import make_dataset
 from sqoop.errors import SqoopError
 from sqoop.exhibits.formats import bracketed, spread, table, to_text
-from sqoop.pipeline.jobs import guard_cpu
 from sqoop.store.folders import Store
 from sqoop.study.measures import MEASURES
 from sqoop.study.selectors import select
 from sqoop.training import stages
+from sqoop.training.study_checks import guard_cpu
 
 METRICS = ("test_error_pct", "test_error_pct_last", "seen_error_pct", "test_loss")
 

@@ -18,8 +18,8 @@ from sqoop.analysis.claims import judge_claims
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
 from sqoop.config.loading import load_study
-from sqoop.pipeline.preflight import checked_study
 from sqoop.store.folders import Store
+from sqoop.training.study_checks import checked_study
 from support import ROOT, fit_counts, published_record, read_csv
 
 PAGES = ["README.md", "docs/miniature.md"]

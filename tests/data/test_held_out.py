@@ -10,8 +10,8 @@ from sqoop import load_results, write_dataset
 from sqoop.config.loading import load_study
 from sqoop.data.released import export_released
 from sqoop.errors import SqoopError
-from sqoop.pipeline.preflight import checked_study
 from sqoop.store.folders import Store
+from sqoop.training.study_checks import checked_study
 from support import sqoop, write_study
 
 SCENE = [("A", 10, 20), ("B", 40, 30), ("C", 10, 50)]

@@ -180,7 +180,7 @@ def test_a_suggested_rerun_names_the_same_cell_of_a_changed_study():
 
 def test_planning_and_analysis_import_neither_torch_nor_plots():
     code = (
-        "import sys, sqoop.pipeline.plan, sqoop.pipeline.preflight as p;"
+        "import sys, sqoop.pipeline.plan, sqoop.training.study_checks as p;"
         "p.checked_study(); "
         "print({'torch', 'matplotlib', 'pandas', 'snakemake'} & set(sys.modules))"
     )

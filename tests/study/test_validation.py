@@ -4,8 +4,8 @@ from sqoop.config.loading import load_study
 from sqoop.config.study_files import parse_assignments
 from sqoop.errors import SqoopError
 from sqoop.pipeline import preflight
-from sqoop.pipeline.preflight import checked_study
 from sqoop.pipeline.site import Site
+from sqoop.training.study_checks import checked_study
 from support import ROOT, snakemake, write_study
 
 

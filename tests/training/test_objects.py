@@ -8,10 +8,10 @@ import pytest
 
 from sqoop.config.loading import load_study
 from sqoop.errors import SqoopError
-from sqoop.pipeline.preflight import checked_study
 from sqoop.store.folders import Store
 from sqoop.study.settings import Execution
 from sqoop.training import stages, step_timing
+from sqoop.training.study_checks import checked_study
 from support import OBJECTS, ROOT, SPARSE, outcome, sqoop, stretches, tiny_run, work, write_study
 
 RECIPE = {"schedule": "cosine", "warmup_steps": "10%"}

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from sqoop.config.loading import load_study
-from sqoop.pipeline import preflight
 from sqoop.store.folders import Store
 from sqoop.study.settings import Execution
+from sqoop.training import study_checks
 from sqoop.training.step_selection import build_stepper
 from support import PLAIN_PATH, outcome, sqoop, stretches, tiny_run, train, work, write_study
 
@@ -69,7 +69,7 @@ def test_tensorboard_reads_back_the_records_curves(here):
 
 
 def test_a_missing_tensorboard_is_named_before_anything_trains(here, monkeypatch, capsys):
-    monkeypatch.setattr(preflight, "find_spec", lambda name: None)
+    monkeypatch.setattr(study_checks, "find_spec", lambda name: None)
     write_study(execution={"tensorboard": True})
     assert sqoop("work", "--study", "tiny.yaml", "--minutes", 1, "--out", "x.tar") == 1
     assert "pip install tensorboard" in capsys.readouterr().err and not Path("results").exists()

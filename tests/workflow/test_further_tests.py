@@ -13,9 +13,9 @@ from sqoop.data.dataset import Dataset
 from sqoop.data.drawing import Examples
 from sqoop.data.further_scenes import further_test
 from sqoop.errors import SqoopError
-from sqoop.pipeline.preflight import checked_study
 from sqoop.store.folders import Store
 from sqoop.study.extras import without_extras
+from sqoop.training.study_checks import checked_study
 from support import OBJECTS, outcome, planned, read_csv, snakemake, sqoop, work, write_study
 
 PAIR = {"objects": 2, "placement": "neighbours"}

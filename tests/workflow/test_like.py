@@ -16,9 +16,9 @@ from sqoop.fast.mac import FactoredMac
 from sqoop.fast.nmn import BatchedNmn
 from sqoop.models import instantiate
 from sqoop.models.layers import uniform_norm_scales
-from sqoop.pipeline.preflight import checked_study
 from sqoop.store.folders import Store
 from sqoop.study.catalogue import MODELS, PAPERS_MODELS
+from sqoop.training.study_checks import checked_study
 from support import ROOT, outcome, read_csv, tiny_run, work, write_study
 
 CODE = """

@@ -5,10 +5,9 @@ from pandas import DataFrame, concat
 from sqoop.analysis.further_errors import further_errors
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.records import Records
-from sqoop.config.further_tests import measures_in_use
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, spell_value
-from sqoop.study.grid import Study
+from sqoop.study.grid import Study, measures_in_use
 from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET, STORED
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 

@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sqoop.config.further_tests import measures_in_use
 from sqoop.config.loading import load_study
 from sqoop.cost.estimates import is_paper_size, refuse_paper_size_on_cpu
 from sqoop.data.dataset import Dataset
@@ -17,7 +16,7 @@ from sqoop.errors import suggest
 from sqoop.store.code_digest import code_of
 from sqoop.store.trust import untrusted_marker
 from sqoop.study.fields import refuse
-from sqoop.study.grid import Study
+from sqoop.study.grid import Study, measures_in_use
 from sqoop.study.measures import SCALAR
 from sqoop.study.runs import Cell, ModelSettings, Run
 from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings, Execution
