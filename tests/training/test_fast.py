@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from sqoop.fast import ANYWHERE, modules, patches
+from sqoop.models.nmn import Nmn
 from sqoop.study.catalogue import MODELS
 from sqoop.study.settings import Execution
 from sqoop.training import machine, step, step_selection
@@ -65,7 +66,7 @@ def assert_learns_like_the_plain_step(name, dataset, device, mode, execution=FAS
 @pytest.mark.parametrize("name", ["tree-find", "film", "mac"])
 def test_a_step_whose_optimiser_is_off_does_not_count_as_learning(name, precision, sparse_dataset):
     stepper, plain = steppers(name, sparse_dataset, CPU, Execution(precision=precision))
-    stepper.optimizer.step = lambda: None
+    stepper.optimizers[0].step = lambda: None
     with pytest.raises(AssertionError, match="weights"):
         assert_same_learning(stepper, plain)
 
@@ -210,6 +211,23 @@ def test_replaying_a_captured_step_trains_like_calling_it(
     advance(graphed)
     graphed.restore(saved)
     torch.testing.assert_close(advance(graphed), advance(plain), rtol=0, atol=0)
+
+
+def test_an_own_optimiser_steps_beside_a_captured_backward_pass(
+    tiny_dataset, pretend_cuda, monkeypatch
+):
+    def loss(self, logits, answers, step):
+        return (1 + step) * torch.nn.functional.cross_entropy(logits, answers)
+
+    def make_optimizer(self, settings):
+        return torch.optim.RAdam(self.parameters())  # It counts its steps in Python.
+
+    monkeypatch.setattr(Nmn, "loss", loss, raising=False)
+    monkeypatch.setattr(Nmn, "make_optimizer", make_optimizer, raising=False)
+    plain, graphed = (restarted("tree-find", tiny_dataset, Mode(graphed=g)) for g in (False, True))
+    monkeypatch.setattr(graphed, "loss", None)
+    advance(plain), advance(graphed)
+    torch.testing.assert_close(graphed.state(), plain.state(), rtol=0, atol=0)
 
 
 def no_compiler(*args):

@@ -37,7 +37,7 @@ def test_rates_follow_torchs_own_schedulers_across_a_resume(schedule, warmup, ti
         stepper()
         saved = stepper.snapshot()
         share = (t + 1) / warmup if t < warmup else decay.get_last_lr()[0]
-        rates = [float(group["lr"]) for group in stepper.optimizer.param_groups]
+        rates = [float(group["lr"]) for group in stepper.optimizers[0].param_groups]
         assert rates == pytest.approx([1e-3 * share, 0.02 * share], rel=1e-4)
         if schedule == "cosine" and t >= warmup:
             stock.step()

@@ -79,10 +79,10 @@ def work(
     if seconds is not None:
         wanted = [run for run in wanted if not store.is_published(run)]
     archived = archive.runs(wanted) if archive else ()
-    left = [run for run in wanted if run.name not in archived]
-    finished = [run for run in left if _is_finished(run, store.run(run), study.extras(run.cell))]
+    left = {run.name: run for run in wanted if run.name not in archived}
+    finished = [r for r in left.values() if _is_finished(r, store.run(r), study.extras(r.cell))]
     not_pending = {*skip, *(run.name for run in finished)}
-    pending = [run for run in left if run.name not in not_pending]
+    pending = [run for name, run in left.items() if name not in not_pending]
     for run in pending:
         require_trusted(run.cell.model)
     guard_cpu(
@@ -96,7 +96,8 @@ def work(
         return stages.generate(settings, store)
 
     def keep(runs: list[Run]) -> None:
-        left[:] = [run for run in left if run not in runs]
+        for run in runs:
+            del left[run.name]
         if archive:
             archive.add_runs(runs)
 

@@ -7,7 +7,7 @@ from typing import Any
 from torch import nn
 
 # A subclass may override these methods, because no fast form calls them.
-_FREE_TO_OVERRIDE = {"forward", "word_attention", "p_tree", "structure_parameters"}
+_FREE_TO_OVERRIDE = {"forward", "train", "word_attention", "p_tree", "structure_parameters"}
 
 
 def beneath_subclass(

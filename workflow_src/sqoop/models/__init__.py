@@ -1,5 +1,7 @@
 """The models. Each maps (images [B, C, S, S], questions [B, 3]) to logits [B, 2] of no and yes."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -21,6 +23,7 @@ def instantiate(
 ) -> nn.Module:
     settings.check(image_size)
     options, cls = settings.arguments(channels), _load_class(settings)
+    options = {key: _located(value, settings.folder) for key, value in options.items()}
     try:
         model = cls(words=words, image_size=image_size, **options)
     except TypeError as error:
@@ -39,6 +42,19 @@ def instantiate(
     if settings.like and settings.own_class:
         vars(model)["built_in_class"] = _built_in_class(settings)  # for `sqoop.fast.accelerate`
     return model
+
+
+def _located(value: Any, folder: str) -> Any:
+    """An option's value, with the whole path in place of the name of a file in `folder`.
+
+    A run's name holds the text as it was typed, so that it is the same wherever the study lies.
+    """
+    if isinstance(value, tuple):
+        return tuple(_located(entry, folder) for entry in value)
+    if folder and isinstance(value, str) and ("." in value or "/" in value):
+        with suppress(OSError):  # The text may be too long for a name.
+            return str(file) if (file := Path(folder, value)).is_file() else value
+    return value
 
 
 def _built_in_class(settings: ModelSettings) -> type[nn.Module]:

@@ -1,12 +1,14 @@
 """What a model may offer besides logits. One that does gets the matching treatment."""
 
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
+from types import SimpleNamespace
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor, nn
 
 from sqoop.study.measures import NAME
+from sqoop.study.settings import TrainingSettings
 
 # What `forward` returns: logits, or logits and a term that training adds to the loss.
 Answer = Tensor | tuple[Tensor, Tensor]
@@ -20,6 +22,27 @@ def logits_of(answer: Answer) -> Tensor:
 class HasStructure(Protocol):
     def structure_parameters(self) -> list[nn.Parameter]:
         """These train at `structure_lr`, with no weight decay."""
+
+
+@runtime_checkable
+class MakesOptimizer(Protocol):
+    def make_optimizer(self, settings: Any) -> Any:
+        """A torch optimiser, or a list of them, in place of the study's Adam."""
+
+
+def optimizers_of(model: MakesOptimizer, settings: TrainingSettings) -> list[torch.optim.Optimizer]:
+    """The model is not told the number of steps, so that a longer run can go on from a shorter."""
+    told = SimpleNamespace(**{key: v for key, v in vars(settings).items() if key != "steps"})
+    made = model.make_optimizer(told)
+    optimizers = list(made) if isinstance(made, list | tuple) else [made]
+    if not optimizers or not all(isinstance(each, torch.optim.Optimizer) for each in optimizers):
+        raise TypeError("it must return a torch optimiser, or a list of them")
+    return optimizers
+
+
+def has_own_loss(model: nn.Module) -> bool:
+    """Whether it has a method `loss(logits, answers, step)`, in place of the cross entropy."""
+    return callable(getattr(type(model), "loss", None))
 
 
 @runtime_checkable

@@ -68,6 +68,6 @@ def _move(source: RunFolder, target: RunFolder) -> None:
     """
     target.path.mkdir(parents=True, exist_ok=True)
     logs = [source.evaluate_log, every_attempt(source.evaluate_log), source.tensorboard]
-    work = [source.progress, source.checkpoint, source.weights, source.origin, source.record]
-    for path in filter(Path.exists, logs + work):
+    states = [source.progress, source.checkpoint, source.final_state]
+    for path in filter(Path.exists, [*logs, *states, source.weights, source.origin, source.record]):
         path.replace(target.path / path.name)

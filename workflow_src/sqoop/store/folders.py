@@ -54,6 +54,7 @@ class RunFolder:
     """The files of one run, and how far they say that it has come."""
 
     checkpoint = _file("checkpoint.safetensors")
+    final_state = _file("final-state.safetensors")  # the checkpoint of the last step, if it is kept
     progress = _file("progress.json")
     weights = _file("weights.safetensors")
     record = _file("record.json")

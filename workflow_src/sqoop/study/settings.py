@@ -124,5 +124,6 @@ class Execution:
     device: str = setting("auto", choices=("auto", "cpu", "cuda"))
     threads: int = setting(0, 0, 256)  # 0 stands for the cores that the run is given
     checkpoint_seconds: float = setting(120.0)
+    keep_checkpoints: bool = setting(False)
     allow_cpu: bool = setting(False)
     tensorboard: bool = setting(False)

@@ -1,8 +1,8 @@
 """A run's state as one safetensors file.
 
 Tensors are named `last.*`, `val.*` and `val_seen.*` for the three weight selections. While a run
-is unfinished there are also `adam.*`, `loss_sum` and `rng.*`. The rest is JSON in the header,
-where a run's stretches are stored as `segments`. In its record they are stored as `training`.
+is unfinished there are also `adam.*` or `optimizers`, `loss_sum` and `rng.*`. The rest is JSON in
+the header, which has a run's stretches under `segments`. Its record has them under `training`.
 A file of published weights has only `val.*`, with its matrices in half precision.
 """
 

@@ -3,10 +3,11 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sqoop.data.dataset import Dataset, random_stream
 from sqoop.errors import DamagedFileError, SqoopError
@@ -22,6 +23,7 @@ from sqoop.training.batches import BatchOrder
 from sqoop.training.checkpoint import SELECTIONS, History, load_checkpoint, save_checkpoint
 from sqoop.training.evaluation import Scorer, all_finite, finite
 from sqoop.training.progress import Progress
+from sqoop.training.shorter_runs import longest_shorter_run
 from sqoop.training.step import WINDOW
 from sqoop.training.step_selection import build_stepper
 from sqoop.training.validation import Validation
@@ -86,11 +88,16 @@ class Trainer:
         self._counted_to = saved_at = time.monotonic()
         self._first_step = history.step
         log.info("%s: %s step on %s", self.run.name, self.stretch["path"], self.stretch["hardware"])
+        if self.stepper.has_own_optimizer and self.stepper.mode.graphed:
+            log.info("%s: the model's own optimiser steps outside the CUDA graph", self.run.name)
+        if history.step % every == 0 and history.step > history.curves.get("step", [0])[-1]:
+            self._validate()
         board = self.folder.tensorboard if self.execution.tensorboard else None
         with Progress(self.run, history.step, slot, board) as progress:
             while history.status == "running":
                 stop = min(steps, history.step + WINDOW, (history.step // every + 1) * every)
-                self.stepper.queue(self.order.batches(history.step, stop - history.step))
+                batches = self.order.batches(history.step, stop - history.step)
+                self.stepper.queue(batches, history.step)
                 while history.step < stop and not should_stop():
                     self.stepper()
                     history.step += 1
@@ -99,6 +106,9 @@ class Trainer:
                     # On a GPU the timer waits for a validation, the only point of host sync.
                     if self.device.type == "cpu" and self._due(saved_at):
                         break
+                if history.step == steps and self.execution.keep_checkpoints:
+                    # A longer run may not validate at this step, so it goes on from just before.
+                    save_checkpoint(self.folder.final_state, history, self._tensors())
                 if history.step == stop and (stop % every == 0 or stop == steps):
                     self._validate()
                     progress.report(history.curves)
@@ -131,6 +141,8 @@ class Trainer:
             "step": history.step,
             "train_loss": finite(float(self.stepper.loss_sum) / (history.step - previous)),
             **{f"{name}_error_pct": finite(error) for name, error in errors.items()},
+            "val_loss": self.validation.loss("val"),
+            "weight_norm": finite(nn.utils.get_total_norm(p.detach() for p in model.parameters())),
             **self.scorers["val"].structure(model),
             **self.scorers["val"].scalars(model),
         }
@@ -159,7 +171,7 @@ class Trainer:
         self.stretch |= files_entry(self.run.cell.model)
         self.stretch["kernels"] = sorted(self.stepper.kernels)
         self.count_time()
-        tensors = self.stepper.state() | self.kept | {"rng.cpu": torch.get_rng_state()}
+        tensors = self.stepper.snapshot() | self.kept | {"rng.cpu": torch.get_rng_state()}
         if self.device.type == "cuda":
             tensors["rng.cuda"] = torch.cuda.get_rng_state(self.device)
         return tensors
@@ -175,7 +187,7 @@ class Trainer:
     def _read_checkpoint(self) -> dict[str, Tensor] | None:
         path = self.folder.checkpoint
         if not path.exists():
-            return None
+            return self._read_shorter_run() if self.execution.keep_checkpoints else None
         try:
             history, tensors = load_checkpoint(path)
         except DamagedFileError:
@@ -189,6 +201,18 @@ class Trainer:
                 "or remove the checkpoint to start from step 0."
             )
         self.history = history
+        return tensors
+
+    def _read_shorter_run(self) -> dict[str, Tensor] | None:
+        if not (path := longest_shorter_run(self.run, self.folder, self.history.dataset)):
+            return None
+        try:
+            history, tensors = load_checkpoint(path)
+        except DamagedFileError:
+            log.warning("%s is damaged, so %s starts from step 0.", path, self.run.name)
+            return None
+        log.info("%s: going on from %s", self.run.name, path.parent)
+        self.history = replace(history, settings=self.history.settings)
         return tensors
 
     def _resume(self, saved: dict[str, Tensor]) -> None:

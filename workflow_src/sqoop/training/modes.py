@@ -71,8 +71,8 @@ class Stepper(PlainStepper):
         self._draw = draw
         self._graph: torch.cuda.CUDAGraph | None = None
         accelerate(model, swaps := mode.swaps(self.device))
-        if swaps is NATIVE and NativeAdam.suits(model):
-            self.optimizer.__class__ = NativeAdam
+        if swaps is NATIVE and not self.has_own_optimizer and NativeAdam.suits(model):
+            self.optimizers[0].__class__ = NativeAdam
         if mode.triton:
             self._take_triton()
         if self.mode.compiled:
@@ -81,16 +81,27 @@ class Stepper(PlainStepper):
             self._capture()
 
     def __call__(self) -> None:
-        if self._graph is None:
+        if self._graph is None or self.has_own_optimizer:
             with watching(self.kernels):
                 super().__call__()
         else:
             self._graph.replay()
 
-    def loss(self, rows: Tensor) -> Tensor:
+    def find_gradients(self) -> Tensor:
+        if self._graph is None:
+            self._gradients: dict[Tensor, Tensor | None] = {}  # This frees the last step's.
+            self._loss = super().find_gradients()
+            self._gradients = {p: p.grad for p in self.model.parameters()}
+        else:
+            self._graph.replay()
+            for parameter, gradient in self._gradients.items():  # An optimiser may have dropped it.
+                parameter.grad = gradient
+        return self._loss
+
+    def loss(self, rows: Tensor, step: Tensor | None) -> Tensor:
         with self.mode.autocast(self.device):
             scenes = rows, self.atlas, self.image_size, self.settings.input
-            return self._batch_loss(self.model, *scenes, self._draw)
+            return self._batch_loss(self.model, *scenes, self._draw, step)
 
     def _queue_any_batches(self) -> None:
         self.queue(torch.arange(self._order.numel()).view_as(self._order).numpy() % len(self.rows))
@@ -109,9 +120,12 @@ class Stepper(PlainStepper):
         self.mode = replace(self.mode, triton=bool(self.kernels), compiled=compiled)
 
     def _capture(self) -> None:
+        """A model's own optimiser may keep count in Python, so its step stays outside the graph."""
         with self.rehearsal():
             self._queue_any_batches()
-            self._graph = capture(self, WARM_UP_STEPS)
+            self._graph = capture(
+                self.find_gradients if self.has_own_optimizer else self, WARM_UP_STEPS
+            )
 
 
 def compile_loss(whole: bool = True) -> Callable[..., Tensor]:

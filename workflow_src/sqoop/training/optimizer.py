@@ -1,6 +1,7 @@
 """Adam or AdamW and its learning rates, with all their state in tensors on the device."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
@@ -36,21 +37,24 @@ def make_optimizer(model: nn.Module, settings: TrainingSettings) -> torch.optim.
 class Schedule:
     """A linear warm-up, then a constant rate or half a cosine down to zero.
 
-    torch's schedulers count on the host, which a replayed CUDA graph would never see.
+    torch's schedulers count on the host, which a replayed CUDA graph would never see. So with a
+    `device`, the rates are tensors on it. Without one they are floats, which any optimiser takes.
     """
 
-    def __init__(self, optimizer: torch.optim.Optimizer, settings: TrainingSettings) -> None:
-        groups, self.settings = optimizer.param_groups, settings
-        self.step = torch.zeros((), dtype=torch.long, device=groups[0]["params"][0].device)
-        self._peaks = [group["lr"] for group in groups]
-        self._rates = [torch.zeros((), device=self.step.device) for _ in groups]
-        for group, rate in zip(groups, self._rates, strict=True):
-            group["lr"] = rate
+    def __init__(
+        self,
+        optimizers: list[torch.optim.Optimizer],
+        settings: TrainingSettings,
+        device: torch.device | None,
+    ) -> None:
+        self._optimizers, self.settings, self._device = optimizers, settings, device
+        self.step = torch.zeros((), dtype=torch.long, device=device)
+        self._peaks = [float(group["lr"]) for group in self._groups()]
+        for group in self._groups() if device else []:
+            group["lr"] = torch.zeros((), device=device)
 
-    @classmethod
-    def of(cls, optimizer: torch.optim.Optimizer, settings: TrainingSettings) -> "Schedule | None":
-        varies = settings.schedule != "constant" or settings.warmup_steps
-        return cls(optimizer, settings) if varies else None
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self._optimizers for group in optimizer.param_groups]
 
     def advance(self) -> None:
         """Set the rates of the step that is about to be taken."""
@@ -59,6 +63,6 @@ class Schedule:
         if self.settings.schedule == "cosine":
             progress = (self.step - warmup).clamp_min(0) / max(1, steps - warmup)
             share = share * (1 + torch.cos(math.pi * progress)) / 2
-        for rate, peak in zip(self._rates, self._peaks, strict=True):
-            rate.copy_(peak * share)
+        for group, peak in zip(self._groups(), self._peaks, strict=True):
+            group["lr"] = group["lr"].copy_(peak * share) if self._device else float(peak * share)
         self.step += 1

@@ -9,11 +9,12 @@ from torch import Tensor, nn
 from sqoop.data.dataset import Dataset
 from sqoop.data.drawing import Batch, draw
 from sqoop.models import instantiate
-from sqoop.models.protocols import logits_of
+from sqoop.models.protocols import MakesOptimizer, has_own_loss, logits_of, optimizers_of
 from sqoop.storage import Array
 from sqoop.study.runs import Run
 from sqoop.study.settings import TrainingSettings
 from sqoop.training.optimizer import Schedule, make_optimizer
+from sqoop.training.own_optimizers import pack_states, step_with, unpack_states
 
 WINDOW = 1000  # the most batches whose indices are on the device at once
 
@@ -32,10 +33,17 @@ def batch_loss(
     image_size: int,
     input: str = "pixels",
     draw: Callable[[Tensor, Tensor, int, str], Batch] = draw,
+    step: Tensor | None = None,
 ) -> Tensor:
+    """`step` counts the steps before this one, for a model that has a loss of its own."""
     images, questions, answers = draw(rows, atlas, image_size, input)
     answer = model(images, questions)
-    loss = nn.functional.cross_entropy(logits_of(answer).float(), answers)
+    logits = logits_of(answer).float()
+    if has_own_loss(model):
+        with torch.autocast(logits.device.type, enabled=False):
+            loss = model.loss(logits, answers, step).reshape(())  # type: ignore[operator]
+    else:
+        loss = nn.functional.cross_entropy(logits, answers)
     return loss + answer[1].float() if isinstance(answer, tuple) else loss
 
 
@@ -53,49 +61,74 @@ class PlainStepper:
         self.model, self.rows, self.atlas = model.train(), rows, atlas
         self.image_size, self.settings = image_size, settings
         self.device = rows.device
-        self.optimizer = make_optimizer(model, settings)
-        self._schedule = Schedule.of(self.optimizer, settings)
+        self.has_own_optimizer = isinstance(model, MakesOptimizer)
+        if isinstance(model, MakesOptimizer):
+            # Many optimisers flatten a weight with `view`, which fails if its channels come last.
+            model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+            self.optimizers = optimizers_of(model, settings)
+        else:
+            self.optimizers = [make_optimizer(model, settings)]
+        self._schedule = None
+        if settings.schedule != "constant" or settings.warmup_steps:
+            device = None if self.has_own_optimizer else self.device
+            self._schedule = Schedule(self.optimizers, settings, device)
         self.loss_sum = torch.zeros((), device=self.device)
         self._order = torch.zeros(WINDOW, settings.batch_size, dtype=torch.long, device=self.device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=self.device)
+        self._first_step = torch.zeros((), dtype=torch.long, device=self.device)
 
-    def queue(self, batches: Array) -> None:
+    def queue(self, batches: Array, step: int = 0) -> None:
+        """`batches` has the examples of each of the steps that follow `step` finished ones."""
         self._order[: len(batches)].copy_(torch.from_numpy(batches))
         self._cursor.zero_()
+        self._first_step.fill_(step)
 
-    def loss(self, rows: Tensor) -> Tensor:
-        return batch_loss(self.model, rows, self.atlas, self.image_size, input=self.settings.input)
+    def loss(self, rows: Tensor, step: Tensor | None) -> Tensor:
+        scenes = rows, self.atlas, self.image_size, self.settings.input
+        return batch_loss(self.model, *scenes, draw, step)
 
-    def __call__(self) -> None:
-        self.optimizer.zero_grad(set_to_none=True)
+    def find_gradients(self) -> Tensor:
+        """Give the parameters their gradients on the present batch, and return its loss."""
+        self.model.zero_grad(set_to_none=True)
         rows = self.rows.index_select(0, self._order.index_select(0, self._cursor)[0])
-        self._cursor += 1
-        loss = self.loss(rows)
+        step = self._first_step + self._cursor[0] if has_own_loss(self.model) else None
+        loss = self.loss(rows, step)
         loss.backward()
         if self.settings.clip_norm:
             nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
+        return loss.detach()
+
+    def __call__(self) -> None:
+        self.loss_sum += self.find_gradients()
         if self._schedule:
             self._schedule.advance()
-        self.optimizer.step()
-        self.loss_sum += loss.detach()
+        for optimizer in self.optimizers:
+            step_with(optimizer, self.find_gradients)
+        self._cursor += 1
 
     def state(self) -> dict[str, Tensor]:
-        """Every tensor that a step changes: the tensors themselves, not copies."""
+        """The tensors that a step changes in place: the tensors themselves, not copies."""
         state = {f"last.{name}": tensor for name, tensor in self.model.state_dict().items()}
-        for name, parameter in self.model.named_parameters():
-            for key, tensor in self.optimizer.state[parameter].items():
+        for name, parameter in [] if self.has_own_optimizer else self.model.named_parameters():
+            for key, tensor in self.optimizers[0].state[parameter].items():
                 state[f"adam.{key}.{name}"] = tensor
         if self._schedule:
             state["schedule.step"] = self._schedule.step
         return state | {"loss_sum": self.loss_sum}
 
     def snapshot(self) -> dict[str, Tensor]:
-        return {name: tensor.clone() for name, tensor in self.state().items()}
+        """A copy of all that the next steps depend on, but for the random numbers."""
+        copies = {name: tensor.clone() for name, tensor in self.state().items()}
+        return copies | (
+            {"optimizers": pack_states(self.optimizers)} if self.has_own_optimizer else {}
+        )
 
     def restore(self, saved: Mapping[str, Tensor]) -> None:
         """Copy in place: a captured graph holds the addresses of these tensors."""
         for name, tensor in self.state().items():
             tensor.copy_(saved[name])
+        if self.has_own_optimizer:
+            unpack_states(self.optimizers, saved["optimizers"])
 
     @contextmanager
     def rehearsal(self) -> Iterator[None]:

@@ -27,6 +27,10 @@ class Validation:
             self._score()
         return {name: self._scorers[name].error(logits) for name, logits in self._logits.items()}
 
+    def loss(self, part: str) -> float | None:
+        """The cross entropy on `part`, as of the last call of `errors`."""
+        return self._scorers[part].loss(self._logits[part])
+
     def _score(self) -> None:
         self._logits = {name: each.logits(self._model) for name, each in self._scorers.items()}
 
