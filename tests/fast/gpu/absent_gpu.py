@@ -1,8 +1,8 @@
 """Compile every launch of some runs for a GPU that is not there, and print their shared memory.
 
-    python absent_gpu.py CAPABILITY TITLE ...
+    python absent_gpu.py CAPABILITY STUDY TITLE ...
 
-A title is that of a row of the paper, such as "MAC, rhs 1". No launch is carried out, so this needs
+A title is that of a row of the study, such as "MAC, rhs 1". No launch is carried out, so this needs
 a process of its own in which Triton's interpreter is off.
 """
 
@@ -22,7 +22,7 @@ from sqoop.fast.gpu import calls
 from sqoop.training.modes import Mode, Stepper
 from sqoop.training.step import first_model
 
-capability, *titles = sys.argv[1:]
+capability, study, *titles = sys.argv[1:]
 shared_bytes = {}
 
 
@@ -44,13 +44,14 @@ triton.runtime.driver.set_active(AbsentGpu())
 JITFunction.run = compile_only
 calls.is_on_card, calls.card = lambda tensor: True, lambda: divmod(int(capability), 10)
 torch.set_flush_denormal(True)  # torch computes on whatever the unwritten outputs hold.
-runs, cpu = {row.title: row.runs[0] for row in load_study().rows}, torch.device("cpu")
+runs, cpu = {row.title: row.runs[0] for row in load_study(study).rows}, torch.device("cpu")
 for run in (runs[title] for title in titles):
     dataset = generate(replace(run.cell.data, train_examples=2000, test_per_question=2))
-    scenes = pack(dataset.part("train"), cpu), ink(dataset, cpu), run.cell.data.image_size
+    side = run.cell.data.image_size
+    scenes = pack(dataset.part("train"), cpu), ink(dataset, cpu), side
     mode = Mode(bf16=True, lean=True, triton=True)
     model = Stepper(first_model(run, dataset, cpu), *scenes, run.cell.training, mode).model
     for batch in (256, 232):  # as in a validation on 1,000 examples
         with torch.no_grad():
-            model.eval()(torch.zeros(batch, 3, 64, 64), torch.zeros(batch, 3, dtype=torch.long))
+            model.eval()(torch.zeros(batch, 3, side, side), torch.zeros(batch, 3).long())
 print(json.dumps({"triton": triton.__version__, "shared_bytes": shared_bytes}))

@@ -62,6 +62,7 @@ def test_every_model_and_variant_of_the_paper_takes_all_the_kernels_that_it_has(
         ("beyond-full", "transformer", {}, "stem"),
         ("beyond-full", "chain-vector", {}, "stem"),
         ("examples/own-model.yaml", "gated-cnn", {}, "stem peaks head"),
+        ("demo", "chain-residual", {}, NMN),
         ("priors", "entropy", {}, ""),
         ("mini", "tree-residual", {}, ""),
         ("mini", "mac", {}, ""),
@@ -103,14 +104,14 @@ def test_cards_from_ampere_on_take_the_kernels(capability, suits, monkeypatch):
     assert gpu.suits_card(torch.device("cuda")) == suits
 
 
-def assert_launches_fit(capability, titles, packages=None):
+def assert_launches_fit(capability, titles, packages=None, study="paper"):
     """Returns the version of Triton that compiled them."""
     env = os.environ | {"TRITON_INTERPRET": "0", "SQOOP_TEST_WARM_SERVER": ""}
     env["TRITON_CACHE_DIR"] = f"{env['XDG_CACHE_HOME']}/triton"
     if packages:
         env["PYTHONPATH"] = os.pathsep.join([str(packages), env["PYTHONPATH"]])
     script = Path(__file__).with_name("absent_gpu.py")
-    command = [sys.executable, script, str(capability), *titles]
+    command = [sys.executable, script, str(capability), study, *titles]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     found = json.loads(done.stdout)
@@ -121,6 +122,13 @@ def assert_launches_fit(capability, titles, packages=None):
 
 def test_the_launches_of_tree_compile_for_a_card_with_little_shared_memory():
     assert_launches_fit(89, ["NMN-Tree (Residual), rhs 1"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("capability", [89, 90, 100])
+def test_the_demos_smallest_tiles_compile_too(capability):
+    titles = [row.title for row in load_study("demo").rows]
+    assert_launches_fit(capability, titles, study="demo")
 
 
 @pytest.fixture(scope="module")
