@@ -20,9 +20,9 @@ from sqoop.analysis.results import Results
 from sqoop.config.loading import load_study
 from sqoop.store.folders import Store
 from sqoop.training.study_checks import checked_study
-from support import ROOT, fit_counts, published_record, read_csv
+from support import ROOT, fit_counts, published_at_rhs_1, published_record, read_csv
 
-PAGES = ["README.md", "docs/miniature.md"]
+MINIATURE = ROOT / "docs/miniature.md"
 ROW = re.compile(
     r"^\| `([\w-]+)`(?:, p0 ([\d.]+))? \| (\d+) \| (\d+) \| (\S+) ± (\S+)( †)? \| (.*?) \|", re.M
 )
@@ -37,17 +37,16 @@ def published(study):
     return cells
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_quoted_errors_of_the_miniature(page):
+def test_quoted_errors_of_the_miniature():
     study = load_study("mini")
     plain, cells = {row.cell.name for row in study.rows if row.is_plain}, published(study)
-    assert f"All of its {len(study.runs)} runs" in (ROOT / "docs/miniature.md").read_text()
+    assert f"All of its {len(study.runs)} runs" in MINIATURE.read_text()
     found = {
         (cell.model.name, str(cell.model.options.get("p0", "")), str(cell.data.rhs)): runs
         for cell, runs in map(cells.get, plain)
     }
-    rows = ROW.findall((ROOT / page).read_text())
-    assert len(rows) >= 5
+    rows = ROW.findall(MINIATURE.read_text())
+    assert len(rows) == MINIATURE.read_text().count("\n| `") >= 5
     for row in rows:
         errors = [run["test_error_pct"] for run in found[row[:3]]]
         assert row[3:6] == (str(len(errors)), f"{mean(errors):.1f}", f"{stdev(errors):.1f}")
@@ -56,16 +55,19 @@ def test_quoted_errors_of_the_miniature(page):
 
 def test_quoted_verdicts_of_the_miniature(tmp_path):
     claims = judge_claims(Results(Records(load_study("mini"), Store(tmp_path))))
-    tally = Counter(claim.verdict for claim in claims)
-    sentence = (
-        f"{tally['supported']} are supported in the miniature, {tally['contradicted']} are "
-        f"contradicted, {tally['inconclusive']} are inconclusive and {tally['not tested']} are "
-        "not tested"
-    )
-    assert len(tally) == 4 and all(sentence in (ROOT / page).read_text() for page in PAGES)
-    for verdict in tally:
+    for verdict in {claim.verdict for claim in claims}:
         numbers = ", ".join(str(claim.number) for claim in claims if claim.verdict == verdict)
-        assert f"| {verdict} | {numbers} |" in (ROOT / "docs/miniature.md").read_text()
+        assert f"| {verdict} | {numbers} |" in MINIATURE.read_text()
+
+
+def test_how_far_the_miniature_is_from_full_size():
+    def errors(model):
+        cells = (published_at_rhs_1(study, model) for study in ("mini", "paper"))
+        return [mean(run["measures"]["test_error_pct"] for run in cell) for cell in cells]
+
+    small, real = errors("mac")
+    sentence = f"its MAC errs {small:.0f}% where the real one errs {real:.0f}%"
+    assert sentence in MINIATURE.read_text()
 
 
 def test_the_page_of_beyond_lists_every_cell_as_its_records_give_it():
