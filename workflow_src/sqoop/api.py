@@ -119,7 +119,7 @@ def load_run(
     if not isinstance(path, str | os.PathLike):
         raise SqoopError(
             "This published run has no weights here. A clone of the repository has those of "
-            "seed 0 of each full-size cell, and `sqoop rerun` trains any run."
+            "seed 0 of some full-size cells, and `sqoop rerun` trains any run."
         )
     folder, selection = RunFolder(Path(path)), pick(weights, SUFFIXES, "weights")
     if not folder.weights.exists():

@@ -1,4 +1,4 @@
-"""All that sqoop needs of Snakemake's private API."""
+"""What sqoop needs of Snakemake's private API, apart from its Slurm executor."""
 
 import io
 import re

@@ -1,1 +1,1 @@
-"""What a study is: the catalogue, settings, runs, the grid and the protocol. No torch."""
+"""What a study is: the catalogue, settings, runs and the grid. No torch."""
