@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sqoop import load_results
 from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.run_table import timing
 from sqoop.config.loading import load_study
@@ -84,3 +85,11 @@ def test_a_version_1_study_that_was_packed_whole(here):
     assert sqoop("evaluate", record.parent, "--study", "sample", "--out", "now.json") == 0
     now = read_json(here / "now.json", "evaluation")["scores"]["val"]
     assert now["loss"] == pytest.approx(then["measures"]["test_loss"], abs=1e-3)
+
+
+def test_a_run_of_0_4_0_is_held_to_the_file_in_its_version_1_note(here):
+    """Its model also sets `takes_glyphs`, as that release's manual advised."""
+    shutil.copytree(V1 / "reads-a-file", here, dirs_exist_ok=True)
+    assert len(load_results("s.yaml")) == 1
+    Path("gain.json").write_text('{"g": 3}')
+    assert len(load_results("s.yaml")) == 0

@@ -1,0 +1,14 @@
+import json
+
+from sqoop.models.film import Film
+
+
+class Mine(Film):
+    takes_glyphs = True
+
+    def __init__(self, **o):
+        super().__init__(**o)
+        self.g = json.load(open("gain.json"))["g"]
+
+    def forward(self, images, questions):
+        return self.g * super().forward(images, questions)
