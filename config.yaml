@@ -22,7 +22,7 @@ data:
 #   relnet                        500,000 x 64
 training:
   lr: 1e-4
-  structure_lr: 1e-3 # of the layout logit and the attention logits
+  structure_lr: 1e-3 # of the layout and attention logits, as in the authors' code; the paper says 1e-4
   eps: 1e-8 # as in the authors' code; the paper says 1e-10
   validate_every: 1000
 

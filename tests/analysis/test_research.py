@@ -146,6 +146,9 @@ def test_departures_follow_the_settings(unpublished):
 
     assert listed("paper-text").keys() == {"scenes", "font"}
     assert listed("paper")["training.lr"] == ["0.0001", "0.0003", "FiLM", "as in the authors' code"]
+    text, ours, models, note = listed("paper")["training.structure_lr"]
+    assert (text, ours, note) == ("0.0001", "0.001", "as in the authors' code")
+    assert models.count("N2NMN") == len(models.split(", ")) == 3
     changed = listed("paper-text", {"training": {"beta1": 0.5}})
     assert changed["training.beta1"] == ["0.9", "0.5", "all", ""]
     assert listed("mini")["training.input"][:3] == ["pixels", "objects", "all"]

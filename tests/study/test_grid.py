@@ -15,6 +15,7 @@ from sqoop.cost.order import next_group, work_order
 from sqoop.errors import SqoopError
 from sqoop.study.grid import Study
 from sqoop.study.selectors import rerun_command, select
+from support import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,8 @@ def test_every_printed_number_has_a_cell_with_as_many_runs(paper):
 @pytest.mark.parametrize(
     ("name", "reference", "overrides"),
     [
-        ("paper", "paper-text", {}),  # these two were stored under 0.2.0's names
+        # These two were stored under 0.2.0's names.
+        ("paper", str(ROOT / "tests/formats/v1/config.yaml"), {}),
         ("released-code", "released-code", {"every_model": {"norm_init": "ones"}}),
         ("authors", "paper", {}),
     ],

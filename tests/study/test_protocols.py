@@ -30,13 +30,29 @@ def test_the_default_study_has_the_authors_settings():
     assert {cell.model.options["norm_init"] for cell in released} == {"uniform"}
 
 
-@pytest.mark.parametrize("reference", ["paper-text", str(V1 / "config.yaml")])
-def test_the_papers_text_has_the_480_folders_of_0_2_0_and_labelled_verdicts(reference):
-    study = load_study(reference)
+STRUCTURED = ("stochastic-residual", "stochastic-find", "attention-find")
+CODES_RATE = {"models": {name: {"training": {"structure_lr": 1e-3}} for name in STRUCTURED}}
+
+
+@pytest.mark.parametrize("named", [("paper-text", CODES_RATE), (str(V1 / "config.yaml"),)])
+def test_the_frozen_defaults_have_the_480_folders_of_0_2_0_and_labelled_verdicts(named):
+    study = load_study(*named)
     assert study.runs.keys() == folders("paper") and len(study.runs) == 480
     assert not study.runs.keys() & load_study().runs.keys()
+    assert (study.protocol, deviations(study)) == ("defaults", [])
+    assert "the paper's text" in notice(study) and "the code's rate" in notice(study)
+
+
+def test_the_papers_text_trains_structure_at_its_one_rate_and_renames_no_other_run():
+    study = load_study("paper-text")
     assert (study.protocol, deviations(study)) == ("paper-text", [])
     assert "the paper's text" in notice(study)
+    stored = folders("paper")
+    for name, run in study.runs.items():
+        if run.cell.model.name in STRUCTURED:
+            assert run.cell.training.structure_lr == run.cell.training.lr == 1e-4
+        else:
+            assert name in stored
 
 
 def test_a_mix_of_both_settings_gets_no_verdict():
@@ -53,4 +69,4 @@ def test_a_study_wide_rate_reaches_film_under_the_papers_text(here):
 def test_stored_cells_of_the_released_code_are_named_by_their_stored_study(here):
     text = (V1 / "released-code.yaml").read_text()
     Path("copy.yaml").write_text(text.replace("extends: paper", "extends: paper-text"))
-    assert load_study("copy.yaml").runs.keys() == folders("released-code")
+    assert load_study("copy.yaml", CODES_RATE).runs.keys() == folders("released-code")

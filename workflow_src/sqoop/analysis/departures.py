@@ -1,9 +1,9 @@
-"""Where a study's settings differ from those of the paper's text, which are the frozen defaults."""
+"""Where a study's settings differ from those of the paper's text."""
 
 from pandas import DataFrame, Series
 
 from sqoop.analysis.results import Results
-from sqoop.config.protocol import PROTOCOLS
+from sqoop.config.protocol import PROTOCOLS, TEXTS_RATE
 from sqoop.study.axes import STANDING, spell_value
 from sqoop.study.catalogue import PAPERS_MODELS
 from sqoop.study.runs import Cell, ModelSettings
@@ -43,12 +43,14 @@ def _changes(cell: Cell) -> list[list[object]]:
     model, code = cell.model, PROTOCOLS["released-code"]
     if model.is_own or model.name not in PAPERS_MODELS:
         return [["model", "has 13 models", "added", model.label, ""]]
-    printed = Cell(DataSettings(), ModelSettings.of(model.name), model.default_training).settings
-    authors = code["all"] | code.get(model.name, {})
+    defaults = Cell(DataSettings(), ModelSettings.of(model.name), model.default_training).settings
+    printed = defaults | TEXTS_RATE.get(model.name, {})
+    authors = defaults | code["all"] | code.get(model.name, {})
+    unused = set() if model.name in TEXTS_RATE else {"training.structure_lr"}
     return [
-        [key, printed[key], value, model.label, _CODE if authors.get(key) == value else ""]
-        for key, value in cell.changes.items()
-        if key in printed.keys() - STANDING.keys()
+        [key, printed[key], value, model.label, _CODE if authors[key] == value else ""]
+        for key, value in (defaults | cell.changes).items()
+        if key in printed.keys() - STANDING.keys() - unused and value != printed[key]
     ]
 
 

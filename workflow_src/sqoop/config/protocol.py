@@ -30,15 +30,21 @@ _AUTHORS: dict[str, dict[str, object]] = {
     "conv-lstm": {"model.encoder": "bigru"},
     "relnet": {"model.encoder": "bigru", "model.g": "linear"},
 }
+# The frozen defaults are the paper's text, but for this rate of the models that learn a structure.
+TEXTS_RATE: dict[str, dict[str, object]] = {
+    model: {"training.structure_lr": 1e-4}
+    for model in ("stochastic-residual", "stochastic-find", "attention-find")
+}
 PROTOCOLS: dict[str, dict[str, dict[str, object]]] = {
     "paper": _AUTHORS,
-    "paper-text": {},
+    "paper-text": TEXTS_RATE,
     "released-code": _AUTHORS
     | {
         "all": _AUTHORS["all"] | {"data.held_out": "half"},
         "attention-find": {"training.steps": 200_000},
     },
 }
+DEFAULTS = "defaults"  # it has the frozen defaults, as a study that extends no other does
 MINIATURE = "miniature"  # its settings are those of the shipped study `mini`
 NONE = "none"  # the study asks its own questions, and is not judged on the paper's
 _IN_WORDS = {
@@ -49,14 +55,18 @@ _LABELS = {
     MINIATURE: "The miniature: small models are given the objects, not pixels. Verdicts are on the "
     "paper's claims in the miniature, and none is on its numbers.",
     "paper-text": "Settings of the paper's text, which differ from those behind its numbers.",
+    DEFAULTS: "Settings of the paper's text, which differ from those behind its numbers, but "
+    "with the code's rate for the layout and attention logits.",
     "released-code": "Settings of the authors' released code, which differ from the paper's text.",
 }
 
 
 def with_its_protocol(study: Study) -> Study:
-    """A study that asks for `paper` and has the text's settings follows `paper-text`."""
-    text = replace(study, protocol="paper-text")
-    return text if study.protocol == "paper" and not deviations(text) else study
+    """A study with the text's settings follows `paper-text`, or at the code's rate `DEFAULTS`."""
+    if study.protocol not in ("paper", "paper-text"):
+        return study
+    texts = (replace(study, protocol=protocol) for protocol in ("paper-text", DEFAULTS))
+    return next((text for text in texts if not deviations(text)), study)
 
 
 def deviations(study: Study) -> list[str]:
@@ -90,7 +100,7 @@ def _differences(row: Row, protocol: str) -> list[str]:
     if protocol == MINIATURE:
         expected = _of_the_miniature(row)
     else:
-        changes = PROTOCOLS[protocol]
+        changes = {} if protocol == DEFAULTS else PROTOCOLS[protocol]
         expected = (
             VARIANTS.get(row.variant, {}) | changes.get("all", {}) | changes.get(model.built_in, {})
         )
