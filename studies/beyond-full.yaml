@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-# Four questions that the paper leaves open, at the paper's size. We have not run this study:
+# Questions that the paper leaves open, at the paper's size. We have not run this study:
 # its new models' steps and rates are uncalibrated. See docs/beyond.md.
 extends: paper
 title: Beyond the paper, at full size
@@ -100,6 +100,9 @@ questions:
       - cell: vector model=chain-vector rhs=1
         minus: vector model=chain-residual rhs=1
         below: -10
+  vector_tree:
+    ask: Does Vector-NMN generalise as a tree?
+    tests:
       - { cell: vector model=tree-vector rhs=1, below: 1 }
   tipping:
     ask: Does layout induction tip over between p0 0.1 and 0.5, as in the paper?

@@ -82,7 +82,8 @@ outputs:
     title: Tree with fewer distractors
     caption: >-
       NMN-Tree (Find) at rhs 1 and the demo's size, on pixels. It trains on scenes of 2, 3 or 4
-      objects, and is tested on held-out pairs in scenes of each size.
+      objects, and is tested on held-out pairs in scenes of each size. Scenes of two objects have a
+      shortcut: a rule that sees only one object's rank errs 0.0% on them, and Y's half 13.3%.
     x: objects
     x_label: Objects in training
     metrics:
@@ -146,7 +147,9 @@ questions:
       - { cell: longer steps=2400, below: 1 }
       - { cell: longer steps=2400, minus: longer steps=600, below: 0 }
   pairs_alone:
-    ask: In scenes of two objects, does Tree err more on held-out pairs if it trained without distractors?
+    ask: >-
+      In scenes of two objects, does Tree err more on held-out pairs if it trained without
+      distractors? (These scenes have a shortcut: a rank rule errs 0.0%, and Y's half 13.3%.)
     tests:
       - cell: distractors objects=2
         minus: distractors objects=4

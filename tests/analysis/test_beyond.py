@@ -11,7 +11,7 @@ from invented import invent, save
 from sqoop.analysis.integrity import DatasetRecord
 from sqoop.analysis.mistakes import Mistakes, scenes_tested
 from sqoop.analysis.records import Records
-from sqoop.analysis.selection import ERRORS, by_model
+from sqoop.analysis.selection import ERRORS, by_settings
 from sqoop.analysis.shortcut_table import best_shortcut, shortcuts_table
 from sqoop.config.loading import load_study
 from sqoop.data.dataset_record import dataset_record
@@ -80,8 +80,13 @@ def test_flattery_is_a_paired_difference_and_origins_stay_apart(unpublished):
             save(
                 unpublished, invent(run, {"test_error_pct": a, "test_error_pct_by_seen": b}), origin
             )
-    local, published = by_model(results_of(study, unpublished)).itertuples()
+    local, published = by_settings(results_of(study, unpublished)).itertuples()
     assert (local.origin, published.origin, local.n) == ("local", "published", 3)
     assert [getattr(local, name) for name in ERRORS.values()] == [20, 22, 23]
     expected = stats.ttest_rel(fair, chosen).confidence_interval()
     assert (local.flattery_low, local.flattery_high) == pytest.approx(expected)
+
+
+def test_flattery_has_a_row_for_each_value_of_an_axis(here):
+    found = by_settings(results_of(load_study("priors")))
+    assert list(found.n) == [10] * 15 and found.label.is_unique

@@ -96,6 +96,9 @@ def test_a_claim_leads_to_the_evidence_that_it_cites(claim, column, seeds, grid,
     observed = text(find(browser, f"#claim-{claim} tbody td:nth-child(3)"))
     find(browser, f"#claim-{claim} tbody a").click()
     cell = find(browser, ":target")
+    assert f"a test of claim {claim}" in text(cell)
+    title = browser.execute_script("return arguments[0].previousElementSibling", cell)
+    assert box(title)["top"] >= box(find(browser, "nav"))["bottom"]
     assert observed in text(cell) and column in map(text, find_all(cell, "th"))
     words = text(find(cell, "pre")).split()
     assert (
@@ -147,6 +150,23 @@ def test_the_whole_grid_fits_the_window(width, grid, browser):
         and len(browser.execute_script("return document.baseURI")) < 200
     )
     assert_sound(browser, 500)
+
+
+def test_the_keyboard_stops_below_the_contents(default, browser):
+    visit(browser, default / "alone.html")
+    earlier, later = find_all(browser, "#claims summary")[:2]
+    browser.execute_script("arguments[0].focus()", later)
+    browser.execute_script("scrollBy(0, arguments[0])", box(earlier)["top"] - 2)
+    ActionChains(browser).key_down(Keys.SHIFT).send_keys(Keys.TAB).key_up(Keys.SHIFT).perform()
+    assert browser.switch_to.active_element == earlier
+    assert box(earlier)["top"] >= box(find(browser, "nav"))["bottom"]
+
+
+def test_the_reports_search_finds_a_title(default, browser):
+    visit(browser, default / "report.html")
+    find(browser, "nav input").send_keys("Figure 3", Keys.ENTER)
+    found = [text(row).strip() for row in find_all(browser, "nav tbody tr")]
+    assert found == [f"Figure 3: error by split (figure3.{kind})" for kind in ("html", "png")]
 
 
 def test_the_page_reads_without_javascript(grid, browser):

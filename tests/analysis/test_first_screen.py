@@ -6,7 +6,7 @@ from statistics import mean
 
 import matplotlib
 import pytest
-from browsing import box, find, find_all, text, visit
+from browsing import PHONE, box, find, find_all, text, visit
 
 from invented import invent_study
 from sqoop.analysis.answers import answer_questions
@@ -39,18 +39,43 @@ def test_the_paper_reports_with_nothing_trained(default, study):
     assert {int(row["claim"]) for row in claims} == set(range(1, 14))
 
 
-def test_the_default_page_has_the_full_size_runs_and_the_miniature_marked_as_such(default, browser):
+def test_the_default_page_leads_with_the_full_size_runs_and_keeps_the_miniature_closed(
+    default, browser
+):
     visit(browser, default / "alone.html")
-    first, miniature = find(browser, "#findings li"), find(browser, "#miniature")
-    assert 3 <= len(find_all(browser, "#findings li")) <= 5 and box(first)["bottom"] < 400
+    (first, alike, apart, *_), miniature = (
+        find_all(browser, "#findings li"),
+        find(browser, "#miniature"),
+    )
+    assert box(first)["bottom"] < 400 and box(find(browser, "#runs"))["top"] < 600
+    assert "in 2 of 7" in text(alike) and "MAC, rhs 1 is 15.4% against 13.7%" in text(alike)
+    assert "FiLM, rhs 1 is lower, at 25.1% against 34.7%" in text(apart)
+    assert "from 0.03 to 1.00 and none near the paper's 0.56" in text(apart)
+    assert len(find_all(browser, "#runs g circle")) == 50 + 5  # five have a p(tree) too
+    leads = {each.get_attribute("id"): text(each) for each in find_all(browser, ".leads figure")}
+    flattered = {name: "flatter that cell" in said for name, said in leads.items()}
+    assert flattered == {"lead-figure4": False, "lead-figure5": True, "lead-figure6": True}
+    assert "flatter that cell" in text(find(browser, "#findings .notice"))
+    assert "One object is enough for 85% accuracy" in text(find(browser, "#findings"))
+    assert "mean lower" in text(find(browser, "#output-figure3 .values"))
+    inside = text(find(browser, "#inside"))
+    assert "at full size" in inside and inside.count("On average over 200 scenes") == 4
+    assert (
+        box(find(browser, "#inside figcaption"))["top"] < box(find(browser, "#inside img"))["top"]
+    )
+
+    assert text(miniature).strip().endswith("MAC, rhs 1 errs 40% in it, and 15% at full size.")
+    find(miniature, "summary").click()
     for model in ("tree-residual", "chain-residual"):
         assert error("paper", model) in text(first) and error("mini", model) in text(miniature)
-    assert "One object is enough for 85% accuracy" in text(find(browser, "#findings"))
     assert error("mini", "mac") in text(miniature) and "13.7%" in text(miniature)
     assert "not the paper\N{RIGHT SINGLE QUOTATION MARK}s protocol" in text(miniature)
     assert "select_from" in text(find(miniature, "figcaption"))
     figure = box(find(miniature, "img"))
     assert figure["width"] == box(miniature)["width"] > 2 * figure["height"]
+    visit(browser, default / "alone.html", PHONE)
+    find(browser, "#miniature summary").click()
+    assert box(find(browser, "#miniature img"))["width"] > 800  # It scrolls, and does not shrink.
 
 
 @pytest.mark.parametrize(
@@ -169,7 +194,16 @@ def test_each_question_of_beyond_is_answered_and_its_models_are_called_miniature
     results = results_of(study)
     said = {q.verdict: answer(q).finding for q in answer_questions(results)}
     assert (said["contradicted"], said["inconclusive"]) == ("No.", "These runs cannot tell.")
+    (rescue,) = (q for q in answer_questions(results) if "rescue the chain" in q.statement)
+    assert answer(rescue).finding == "These runs cannot test it."
     assert 3 <= len(key_findings(results, [])) <= 5
     assert "miniatures that are given the objects" in Section(
         study.outputs["vector"], results
     ).latex(notice(study))
+
+
+def test_a_page_gives_the_size_of_each_model(default):
+    sizes = (default / "alone.html").read_text().partition("Sizes of the models")[2]
+    counts = {record["parameters"] for record in published_at_rhs_1("paper", "film")}
+    row = re.search(r"<tr><td>FiLM</td>.*", sizes)[0]
+    assert re.findall(r">([\d,]+)<", row) == [f"{counts.pop():,}", "200,000", "64"]

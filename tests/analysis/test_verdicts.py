@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from invented import PRINTED
+from sqoop.analysis.agreement import ALIKE, agreement, spread_p
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.verdicts import interval, margin, verdict
 from sqoop.config.loading import load_study
@@ -60,3 +61,25 @@ def test_a_perfect_reproduction_is_seldom_called_different(margins):
         found.append(verdict(ours, paper, margin(key[-1], paper, margins)))
     assert found.count("differs") / len(found) < 0.005
     assert 0.5 < found.count("reproduced") / len(found) < 0.7
+
+
+def test_the_f_test_is_two_sided_and_allows_for_a_rounded_sd():
+    # Tables give 8.90 as the upper 2.5% point of F(9, 4).
+    assert spread_p(Sample(0, 8.90**0.5, 10), Sample(0, 0.995, 5)) == pytest.approx(0.05, abs=1e-4)
+    assert spread_p(Sample(0, 1, 5), Sample(0, 8.90**0.5 + 0.005, 10)) == pytest.approx(0.05, 0.01)
+    assert spread_p(Sample(1, 0, 5), Sample(1, 0, 5)) == pytest.approx(1)
+    assert spread_p(Sample(1, 0.004, 5), Sample(1, 0, 5)) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("ours", "paper", "expected"),
+    [
+        (Sample(26.6, 11.9, 10), Sample(27.2, 16.0, 10), (ALIKE, ALIKE)),
+        (Sample(25.1, 2.0, 5), Sample(34.7, 4.6, 5), ("lower", ALIKE)),
+        (Sample(0.54, 0.42, 5), Sample(0.56, 0.06, 5), (ALIKE, "wider")),
+        (Sample(40, 0.1, 5), Sample(30, 2, 5), ("higher", "narrower")),
+        (Sample(40, None, 1), Sample(30, 2, 5), None),
+    ],
+)
+def test_means_and_spreads_are_told_apart(ours, paper, expected):
+    assert agreement(ours, paper) == expected

@@ -8,6 +8,7 @@ from pandas import read_csv
 
 from sqoop.storage import Json
 from sqoop.study.grid import Output, Row
+from sqoop.study.measures import ERROR
 
 CITATION = (
     "Bahdanau, Murty, Noukhovitch, Nguyen, de Vries and Courville, “Systematic Generalization: "
@@ -51,6 +52,17 @@ def printed_beside(output: Output, row: Row, metric: str) -> Json:
         if found := paper_numbers().get((source, *(row.keys[k] for k in KEYS[1:5]), metric)):
             return {"printed_under": source} | {f"paper_{k}": value for k, value in found.items()}
     return {}
+
+
+def in_words(row: Row, metric: str) -> str:
+    """What the paper's text says of an error that it only plots. Empty if it says nothing."""
+    trees, chains = zip(*TREE_AND_CHAIN, strict=True)
+    model = row.cell.model
+    if metric != ERROR or model.is_own or not row.is_plain:
+        return ""
+    if model.name in trees:
+        return "under 1"
+    return "near chance" if model.name in chains and row.cell.data.rhs == 1 else ""
 
 
 def printed_values(row: Row, metric: str) -> list[float]:

@@ -33,13 +33,15 @@ def by_cell(results: Results) -> DataFrame:
     return cells.assign(**misfits, row=rows)
 
 
-def by_model(results: Results) -> DataFrame:
-    """A line for each model and origin, with the `rows` that it pools. Variants are left out."""
-    rows = {place(row): row for row in results.study.cell_rows.values() if row.is_plain}
-    runs = results.placed[results.placed.shown & results.placed.place.isin(rows)]
-    lines = []
-    for name, label in {r.cell.model.name: r.cell.model.label for r in rows.values()}.items():
-        own = runs[runs.model == name]
+def by_settings(results: Results) -> DataFrame:
+    """A line for each origin of the cells that differ only in their split, with those `rows`."""
+    groups: dict[str, dict[str, Row]] = {}
+    for row in results.study.cell_rows.values():
+        label = row.title_without("rhs", "variant" if row.variant == "default" else "")
+        groups.setdefault(label, {})[place(row)] = row
+    lines, runs = [], results.placed[results.placed.shown]
+    for label, rows in groups.items():
+        own = runs[runs.place.isin(rows)]
         for _, group in list(own.groupby("origin")) or [("", own)]:
             lines.append([label, [rows[p] for p in group.place.unique()], *_pooled(group)])
     return DataFrame(lines, columns=["label", "rows", *_POOLED])

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 from pandas import DataFrame
 
+from sqoop.analysis.agreement import caveat
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.cell_table import cells_table
 from sqoop.analysis.claims import Claim, judge_claims
 from sqoop.analysis.records import COPY_WARNING, OUTDATED_WARNING, PUBLISHED, Records
 from sqoop.analysis.results import MISFIT_NOTE, Results, origins
 from sqoop.config.protocol import notice
+from sqoop.exhibits.against_paper import told_apart
 from sqoop.exhibits.formats import table, to_text
 from sqoop.exhibits.tables import result_line, whose_runs
 from sqoop.study.fields import pick
@@ -28,6 +30,7 @@ class _Judgement:
     answers: list[Claim]
     missing: dict[str, str]  # for each incomplete output, how many of its runs there are
     origin: str
+    caveat: str
 
     @classmethod
     def of(cls, records: Records, outputs: list[Output], is_whole: bool) -> "_Judgement":
@@ -44,7 +47,7 @@ class _Judgement:
         }
         shown = (results.shown(row) for output in outputs for row in output.rows)
         origin = origins(origin for runs in shown for origin in runs.origin)
-        return cls(values, claims, answers, missing, origin)
+        return cls(values, claims, answers, missing, origin, caveat(results, values.row))
 
     @property
     def disagreements(self) -> list[str]:
@@ -87,11 +90,12 @@ def check(records: Records, names: Sequence[str], count_published: bool = False)
         _claims_text(shown.answers, "question", every_test=True),
         to_text(
             table(
-                {"Output": v.source, "Cell": v.row.title} | result_line(v)
+                {"Output": v.source, "Cell": v.row.title} | result_line(v) | told_apart(v)
                 for v in values.itertuples()
             )
         ),
         MISFIT_NOTE if any(values.did_not_fit) else "",
+        shown.caveat,
         "\n".join(filter(None, tallies)),
         "\n".join(on_status),
     ]

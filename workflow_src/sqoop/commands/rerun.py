@@ -8,11 +8,13 @@ from pandas import DataFrame
 
 from sqoop.analysis.cell_table import cells_table, sample
 from sqoop.analysis.inference import Sample
+from sqoop.analysis.paper import in_words
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results, origins
 from sqoop.commands.launch import Launch
 from sqoop.cost.estimates import refuse_paper_size_on_cpu
 from sqoop.errors import SqoopError
+from sqoop.exhibits.against_paper import told_apart
 from sqoop.exhibits.formats import spread, table, to_text
 from sqoop.exhibits.study_folder import StudyFolder
 from sqoop.exhibits.summary import refresh_summary
@@ -98,15 +100,17 @@ def _comparison(output: Output, row: Row, before: DataFrame, new: list[Run], now
         was, after = (spread(Sample.of(r[line.metric].dropna()), True) for r in (before, runs))
         # While the cell shows published runs, its verdict is not about the runs just trained.
         is_shown = not new and now.beside(row).empty
+        words = in_words(row, line.metric) if now.is_judged else ""
         lines.append(
             {
                 "measure": label_of(line.metric),
-                "paper": spread(sample(line, "paper_"), count=True) or "n/a",
+                "paper": spread(sample(line, "paper_"), count=True) or words or "n/a",
                 "before": f"{was}, {origins(before.origin)}" if was else "not run",
                 "new seeds" if new else "after": after or "n/a",
                 "seen pairs": result_line(line)["Seen pairs"] if is_shown else "",
                 "verdict": line.verdict if is_shown else "",
             }
+            | {name.lower(): text for name, text in told_apart(line).items() if is_shown}
         )
     return f"\n{output.name} {' '.join(row.selector)}\n{to_text(table(lines))}"
 

@@ -9,7 +9,7 @@ from pandas import DataFrame, isna
 from sqoop.analysis.cell_table import axis_columns
 from sqoop.analysis.comparison import comparisons, usual_pairs
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, Results
-from sqoop.analysis.selection import ERRORS, SELECTION_COLUMNS, by_cell, by_model
+from sqoop.analysis.selection import ERRORS, SELECTION_COLUMNS, by_cell, by_settings
 from sqoop.analysis.shortcut_table import shortcuts_table
 from sqoop.data.shortcuts import SHORTCUTS
 from sqoop.exhibits.formats import bracketed, study_csv, table
@@ -54,15 +54,15 @@ def shortcuts(results: Results) -> Finding:
 
 def selections(results: Results) -> Finding:
     cells, axes = by_cell(results), axis_columns(list(results.study.outputs.values()))
+    pooled = by_settings(results)
+    pooled = pooled[pooled.n > 0] if pooled.n.any() else pooled
     return Finding(
         "How much the choice of weights flatters a model",
         "The paper reports the weights that do best on a validation set of held-out pairs, so the "
         "choice has seen the test distribution. Here is the mean held-out error (%) of those "
-        "weights, of the weights best on seen pairs, and of the last ones, over all of a model's "
-        "runs except its variants. Flattery is the second minus the first, with its 95% interval.",
-        table(
-            {"Model": m.label} | _errors(m, m.rows, results) for m in by_model(results).itertuples()
-        ),
+        "weights, of the weights best on seen pairs, and of the last ones, for each model and its "
+        "settings over all splits. Flattery is the second minus the first, with its 95% interval.",
+        table({"Model": m.label} | _errors(m, m.rows, results) for m in pooled.itertuples()),
         study_csv(results.study, cells, [*SELECTION_COLUMNS, *axes]),
         table(
             {"Cell": cell.row.title} | _errors(cell, [cell.row], results)

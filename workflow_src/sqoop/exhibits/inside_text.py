@@ -8,7 +8,8 @@ from sqoop.exhibits.formats import table
 READING = (
     "A disc shows how far a module's output moves when that object is erased. Each module has one "
     "scale for all its questions. Below it, a word's box is filled as far as the module attends to "
-    "that word. The scenes are chosen by a rule that never looks at a model."
+    "that word. The scenes are chosen by a rule that never looks at a model, and one "
+    "scene need not show what holds on average."
 )
 _HEADINGS = {
     "seen_x": "X, seen pairs",
@@ -37,10 +38,22 @@ def typical_caption(insides: list[Inside]) -> str:
 
 
 def observations(inside: Inside) -> str:
-    """What the typical responses show of a run whose first two modules are given X and Y."""
+    """What a run's typical responses show. Empty if its scenes have no distractor."""
     modules = typical_responses(inside)
-    if list(modules.told) != ["X", "Y", "R"]:
+    if modules.empty:
         return ""
+    said = _of_x_and_y(modules) if list(modules.told) == ["X", "Y", "R"] else ""
+    if not said:
+        most = max(modules.itertuples(), key=lambda module: module.seen_y)
+        said = (
+            f"{most.module} responds most to Y in seen pairs ({most.seen_y:.1f} times a "
+            f"distractor). In held-out pairs its response is {most.held_out_y:.1f} times."
+        )
+    return f"On average over {inside.usual.typical_scenes} scenes: {said}"
+
+
+def _of_x_and_y(modules: DataFrame) -> str:
+    """What they show of a run whose first two modules are given X and Y."""
     first, second, _ = modules.itertuples()
     sentences = []
     if first.seen_y >= _SINGLES_OUT > first.held_out_y:

@@ -33,7 +33,9 @@ class KeyFinding(NamedTuple):
 def key_findings(results: Results, claims: list[Claim]) -> list[KeyFinding]:
     """At most five findings, with the most important first."""
     rows = [row for row in results.study.cell_rows.values() if len(results.shown(row))]
-    errors = [*_tree_against_chain(results, rows), *_generic_models(results, rows)]
+    errors = list(_tree_against_chain(results, rows))
+    if not results.judges_numbers:  # Otherwise `against_paper` tells of every printed value.
+        errors += _generic_models(results, rows)
     return [
         *(errors or _extremes(results, rows)),
         *_claims(claims),

@@ -1,4 +1,4 @@
-"""What a page lacks, what that would cost, and the command to type."""
+"""What a page lacks, what that would cost, and the commands to type."""
 
 import shlex
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from sqoop.cost import estimates
 from sqoop.study.grid import Row
 from sqoop.study.runs import Run
 
+_INSTALLED = "sqoop installed by pip, or by ./run and then source .venv/bin/activate"
+
 
 @dataclass(frozen=True)
 class Missing:
     count: int
     total: int
     cost: str
-    command: str
+    commands: dict[str, str]  # each under the words that say where to type it, and what it needs
 
 
 def missing(results: Results, rows: Sequence[Row], target: str = "") -> Missing | None:
@@ -27,24 +29,34 @@ def missing(results: Results, rows: Sequence[Row], target: str = "") -> Missing 
     if not left:
         return None
     on_cpu = results.study.execution.device == "cpu" or not estimates.is_paper_size(left)
-    ours, theirs = list(results.study.arguments), [target] if target else []
-    if not on_cpu:
-        theirs += ["--profile", "slurm"]
-    if "--" in ours:  # What follows it goes to Snakemake.
+    ours, config = list(results.study.arguments), []
+    if "--" in ours:  # `--config` and the study's changed keys follow it.
         at = ours.index("--")
-        ours, theirs = ours[:at], theirs + ours[at + 1 :]
-    command = shlex.join(["sqoop", "run", *ours, *(["--", *theirs] if theirs else [])])
+        ours, config = ours[:at], ours[at + 1 :]
+
+    def run(*options: str) -> str:
+        theirs = [word for word in (target, *options, *config) if word]
+        return shlex.join(["sqoop", "run", *ours, *(["--", *theirs] if theirs else [])])
+
+    commands = {f"With {_INSTALLED}:": run()}
+    if not on_cpu:
+        changes = (word for change in config[1:] for word in ("--set", change))
+        on_gpu = "Or the whole study on one NVIDIA GPU, which also needs its driver:"
+        commands = {
+            f"On a Slurm cluster, with {_INSTALLED}:": run("--profile", "slurm"),
+            on_gpu: shlex.join(["sqoop", "work", *ours, *changes]),
+        }
     cost = _cost(results, left, on_cpu)
     if len(left) < len(runs) and (results.runs.origin == "published").any():
         cost += "; the command also trains the runs that are only published"
-    return Missing(len(left), len(runs), cost, command)
+    return Missing(len(left), len(runs), cost, commands)
 
 
 def _cost(results: Results, left: list[Run], on_cpu: bool) -> str:
     cells = [run.cell for run in left]
     cpu = estimates.duration(sum(map(estimates.cpu_seconds, cells)))
     if not on_cpu:
-        gpu = estimates.duration(sum(map(estimates.gpu_seconds, cells)))
+        gpu = estimates.duration(sum(map(estimates.gpu_work_seconds, cells)))
         return f"an estimated {gpu} on one fast GPU, or {cpu} on one CPU core"
     if seconds := seconds_at_pace(results.study, results.runs, cells):
         time = estimates.duration(sum(map(seconds, cells)))

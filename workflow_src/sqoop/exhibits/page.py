@@ -9,8 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
+from sqoop.analysis.agreement import caveat
 from sqoop.analysis.claims import UNFINISHED, Claim, judge_claims
 from sqoop.analysis.departures import departures
 from sqoop.analysis.integrity import Stretch
@@ -21,7 +22,7 @@ from sqoop.analysis.views import Inside, inside_output, inside_published
 from sqoop.config.loading import load_study
 from sqoop.config.protocol import NONE, deviations, notice
 from sqoop.config.study_files import MINI
-from sqoop.exhibits import inside_text, tables
+from sqoop.exhibits import against_paper, inside_text, tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
 from sqoop.exhibits.formats import TEMPLATES, data_url, table
@@ -32,6 +33,7 @@ from sqoop.exhibits.tables import Section
 from sqoop.storage import Json
 from sqoop.store.folders import Store
 from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
+from sqoop.study.measures import ERROR
 from sqoop.study.selectors import rerun_command
 
 # Snakemake's report shows a page through a base64 data URL, which Chromium leaves blank over 2 MiB.
@@ -99,6 +101,8 @@ def render_pages(
     figures = {s.output.name: Picture(downloads[s.output.name][0].url, _wide(s)) for s in sections}
     insides = inside_published(results)
     inside_figure = _inside_pictures(insides) if insides else Picture("", "")
+    values, lead = against_paper.values(results), None if questions else _lead(sections, figures)
+    leads = [lead] if lead else [s for s in sections if values and not questions and _can_lead(s)]
     render = partial(
         TEMPLATES.get_template("index.html").render,
         study=study,
@@ -110,8 +114,12 @@ def render_pages(
         key_findings=key_findings(results, claims),
         answer=answer,
         so_far=_so_far(results),
-        lead=None if questions else _lead(sections, figures),
-        miniature=_miniature(results, claims),
+        against_paper=against_paper,
+        values=values,
+        caveat=partial(caveat, results),
+        lead=lead,
+        leads=leads,
+        miniature=_miniature(results, claims, values),
         insides=insides,
         inside_figure=inside_figure,
         inside_output=partial(inside_output, results=results),
@@ -142,6 +150,7 @@ def render_pages(
         featured=[(row, errors) for row in _featured(results) if (errors := views.error_map(row))],
         hours=Counter(dict(hours.groupby(["device", "origin"]).hours.sum())),
         machines=_machines(hours),
+        sizes=_sizes(results),
         coverage=_coverage(results),
         datasets=tables.datasets(results),
     )
@@ -166,7 +175,9 @@ def _downloads(output: Output, folder: StudyFolder) -> list[Link]:
     return list(map(Link.of, [*figures, *(folder.table(output.name, s) for s in ("csv", "tex"))]))
 
 
-def _miniature(results: Results, claims: list[Claim]) -> Json | None:
+def _miniature(
+    results: Results, claims: list[Claim], values: list[against_paper.Value]
+) -> Json | None:
     """The miniature's published findings, for the paper's page while some claim lacks runs."""
     is_whole = all(claim.verdict not in UNFINISHED for claim in claims)
     if results.study.name != "paper" or not results.judges_numbers or is_whole:
@@ -175,12 +186,23 @@ def _miniature(results: Results, claims: list[Claim]) -> Json | None:
         mini = Results(Records(load_study(str(MINI)), Store(Path(empty))))
     if mini.runs.empty:
         return None
-    judged, figure3 = judge_claims(mini), Section(mini.study.outputs["figure3"], mini)
+    figure3 = Section(mini.study.outputs["figure3"], mini)
     # The finding on one object is about the scenes, which both studies share.
     said = key_findings(results, claims)
-    findings = [finding for finding in key_findings(mini, judged) if finding not in said]
-    picture = Picture("", _wide(figure3))
-    return {"claims": judged, "findings": findings, "figure3": figure3, "picture": picture}
+    findings = [each for each in key_findings(mini, judge_claims(mini)) if each not in said]
+    picture, gap = Picture("", _wide(figure3)), _widest_gap(mini, values)
+    return {"findings": findings, "figure3": figure3, "picture": picture, "gap": gap}
+
+
+def _widest_gap(mini: Results, values: list[against_paper.Value]) -> str:
+    """The end of a sentence, on the cell in which the miniature is furthest from full size."""
+    rows = (row for row in mini.study.cell_rows.values() if row.is_plain)
+    small = {row.title_without("variant"): mini.shown(row)[ERROR].mean() for row in rows}
+    both = [(v.title, small[v.title], v.line.mean) for v in values if v.title in small]
+    if not both:
+        return ""
+    title, there, here = max(both, key=lambda cell: abs(cell[1] - cell[2]))
+    return f": {title} errs {there:.0f}% in it, and {here:.0f}% at full size"
 
 
 def _packed(page: str) -> str:
@@ -190,7 +212,13 @@ def _packed(page: str) -> str:
 def _lead(sections: list[Section], figures: dict[str, Picture]) -> Section | None:
     """The first wide figure, if at least half of its cells have runs."""
     first = next((section for section in sections if figures[section.output.name].wide), None)
-    return first if first and (first.cells.runs > 0).mean() >= 0.5 else None
+    return first if first and _can_lead(first) else None
+
+
+def _can_lead(section: Section) -> bool:
+    """Whether it has a figure of results, and at least half of its cells have runs."""
+    is_figure = section.output.has_figure and section.shows_results
+    return is_figure and (section.cells.runs > 0).mean() >= 0.5
 
 
 def _so_far(results: Results) -> list[tuple[Output, Row, DataFrame]]:
@@ -241,6 +269,22 @@ def _machines(hours: DataFrame) -> DataFrame:
         | {"Commits": short_commits(sorted({c or "unknown" for c in used.commit}))}
         for kind, used in hours[hours.path != ""].groupby(list(names), sort=False)
     )
+
+
+def _sizes(results: Results) -> DataFrame:
+    """The parameters and steps of each model and variant. Only a run's record has the former."""
+    lines = []
+    for row in results.study.cell_rows.values():
+        name = row.title_without(*row.keys.keys() - {"model", "variant"}).removesuffix(", default")
+        counts, training = list(results.shown(row).parameters) or [None], row.cell.training
+        lines += [(name, count, training.steps, training.batch_size) for count in counts]
+    found = DataFrame(lines, columns=["Model", "Parameters", "Steps", "Batch size"])
+    return found.groupby("Model", sort=False).agg(_ends).reset_index()
+
+
+def _ends(numbers: Series) -> str:
+    ends = sorted({numbers.min(), numbers.max()}) if numbers.notna().any() else []
+    return " to ".join(f"{number:,.0f}" for number in ends) or "not run"
 
 
 def _coverage(results: Results) -> DataFrame:
