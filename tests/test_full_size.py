@@ -15,10 +15,11 @@ from sqoop.analysis.claims import judge_claims
 from sqoop.config.loading import load_study
 from sqoop.cost.estimates import gpu_seconds, gpu_work_seconds
 from sqoop.cost.speeds import h200_speeds
+from sqoop.exhibits import against_paper
 from sqoop.fast import accelerate
 from sqoop.store.folders import Store
 from sqoop.training import run_context
-from support import ROOT, fit_counts, published_at_rhs_1, published_records, read_csv, results_of
+from support import ROOT, published_at_rhs_1, published_records, read_csv, results_of
 
 PUBLISHED = ROOT / "results/published"
 WEIGHTS = sorted(PUBLISHED.glob("weights/*/seed*"))
@@ -38,33 +39,32 @@ def published_cells():
     return [(row, records) for row in rows if (records := published_records(row))]
 
 
-def test_the_readme_gives_every_full_size_cell_as_its_records_do(published_cells):
-    expected = []
+def test_the_readme_gives_every_full_size_cell_as_its_records_do(
+    published_cells, tmp_path, request
+):
+    """`--store-outputs` draws the README's figure again."""
+    shown = against_paper.values(results_of(load_study(), Store(tmp_path)))
+    rows = table_rows("README.md", "Our spread")
+    assert rows == [[value.title, *value.columns.values()] for value in shown]
     for row, records in published_cells:
-        errors = [record["measures"]["test_error_pct"] for record in records]
-        counts, _ = fit_counts([record["measures"] for record in records])
-        expected.append(
-            [
-                *(f"`{row.cell.model.name}`", str(row.cell.data.rhs)),
-                f"{len(records)} of {len(row.runs)}",
-                f"{mean(errors):.2f} ± {stdev(errors):.2f}",
-                counts,
-            ]
-        )
-    rows = table_rows("README.md", "held-out error at full size, %")
-    assert sorted(row[:-1] for row in rows) == sorted(expected)
+        expected = [f"{len(records)} of {len(row.runs)}"]
+        for name in ("test_error_pct", "test_error_pct_last"):
+            errors = [record["measures"][name] for record in records]
+            expected.append(f"{mean(errors):.2f} ± {stdev(errors):.2f}")
+        assert [row.title_without("variant"), *expected] in [line[:4] for line in rows]
     total = sum(len(records) for _, records in published_cells)
     assert f"{total} of the paper's 480 runs" in (ROOT / "README.md").read_text()
+    picture, drawn = ROOT / "docs/full-size.svg", against_paper.figure(shown, "720")
+    if request.config.getoption("--store-outputs"):
+        picture.write_text(drawn)
+    assert picture.read_text() == drawn
 
 
 def test_the_manual_gives_every_full_size_run_as_its_record_does(published_cells):
     expected = [
         [
             *(f"`{row.cell.model.name}`", str(row.cell.data.rhs)),
-            *(
-                ", ".join(f"{record['measures'][error]:.2f}" for record in records)
-                for error in ("test_error_pct", "test_error_pct_last")
-            ),
+            ", ".join(f"{record['measures']['test_error_pct']:.2f}" for record in records),
         ]
         for row, records in published_cells
     ]
