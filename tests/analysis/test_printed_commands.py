@@ -1,12 +1,14 @@
-"""Every command that a page prints is accepted, and means the study that the page is of."""
+"""The commands that a page prints are accepted, and mean the study that the page is of."""
 
 import html
 import re
 import shlex
 
 from sqoop.commands import work
+from sqoop.commands.launch import Launch
 from sqoop.config.loading import load_study
 from sqoop.exhibits.missing import missing
+from sqoop.exhibits.study_folder import StudyFolder
 from support import results_of, sqoop
 
 
@@ -33,3 +35,10 @@ def test_the_command_for_one_gpu_keeps_the_studys_changed_keys(here, monkeypatch
     *_, command = missing(results_of(study), study.rows, "table1").commands.values()
     assert command.startswith("sqoop work ") and sqoop(*shlex.split(command)[1:]) == 0
     assert given[0].runs.keys() == study.runs.keys()
+
+
+def test_a_rerun_gives_the_papers_words_where_it_prints_no_number(here, monkeypatch, capsys):
+    monkeypatch.setattr(Launch, "run", lambda *_: 0)
+    monkeypatch.setattr("sqoop.commands.rerun.refresh_summary", StudyFolder)
+    assert sqoop("rerun", "figure3", "model=tree-find", "rhs=1", "--study", "mini") == 0
+    assert re.search(r"Held-out error \(%\) +under 1 ", capsys.readouterr().out)
