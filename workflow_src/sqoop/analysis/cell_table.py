@@ -4,7 +4,7 @@ from typing import Any
 
 from pandas import DataFrame, isna
 
-from sqoop.analysis.inference import Sample
+from sqoop.analysis.inference import Sample, mean_interval
 from sqoop.analysis.paper import KEYS, printed_beside
 from sqoop.analysis.results import (
     Results,
@@ -19,6 +19,7 @@ from sqoop.config.protocol import is_in_the_paper
 from sqoop.storage import Json
 from sqoop.study.axes import column
 from sqoop.study.grid import Output, Row
+from sqoop.study.measures import limits
 
 CELL_COLUMNS = (
     *KEYS,
@@ -29,25 +30,27 @@ CELL_COLUMNS = (
     *("did_not_fit", "precision", "own_mean", "own_sd", "own_n"),
     *("fitted", "succeeded"),
 )
+INTERVAL_COLUMNS = ("mean_low", "mean_high")  # of a row that pools an axis
 # The further columns, which are not written to a CSV file.
 _HIDDEN = ("row", "runs", "wanted", "seen", "is_mixed", "seeds_vary", "printed_under", "compared")
 
 
-def cells_table(results: Results, outputs: list[Output]) -> DataFrame:
+def cells_table(results: Results, outputs: list[Output], pooled: bool = False) -> DataFrame:
     """A line for each measure of each row of the outputs, with `CELL_COLUMNS` and some more.
 
     A line is `compared` if its verdict is on the paper's value. Its `seeds_vary` if some outputs
-    take more seeds of its cell than others.
+    take more seeds of its cell than others. With `pooled`, the rows are each output's `shown_rows`.
     """
     wholes = results.study.cell_rows
     varying = {r.cell.name for r in results.study.rows if r.seeds != wholes[r.cell.name].seeds}
     lines = [
-        _line(results, output, row, metric) | {"seeds_vary": row.cell.name in varying}
+        _line(results, output, row, metric)
+        | {"seeds_vary": not row.members and row.cell.name in varying}
         for output in outputs
-        for row in output.rows
+        for row in (output.shown_rows if pooled else output.rows)
         for metric in output.metrics
     ]
-    columns = [*CELL_COLUMNS, *axis_columns(outputs), *_HIDDEN]
+    columns = [*CELL_COLUMNS, *axis_columns(outputs), *INTERVAL_COLUMNS, *_HIDDEN]
     return DataFrame(lines, columns=columns).astype({"compared": bool})
 
 
@@ -69,13 +72,15 @@ def _line(results: Results, output: Output, row: Row, metric: str) -> Json:
     line["diverged"] = list(runs.status).count("diverged")
     line["precision"] = " and ".join(precisions(runs.precision))
     line |= {"is_mixed": results.is_mixed(row), "did_not_fit": results.did_not_fit(row, metric)}
-    if len(runs):
+    if len(runs) and not row.predictions:
         line["fitted"] = has_fitted(runs, results.study.margins.fit, metric).sum()
         line["succeeded"] = has_succeeded(runs, metric).sum()
         line["seen"] = seen_errors(runs, metric).mean()
     own, published = results.beside(row), results.beside(row, published=True)
-    pools = {"": runs, "own_": own, "published_": published}
-    samples = {prefix: Sample.of(pool[metric]) for prefix, pool in pools.items()}
+    pools = {"": results.values(row, metric), "own_": own[metric], "published_": published[metric]}
+    samples = {prefix: Sample.of(values) for prefix, values in pools.items()}
+    if row.members and samples[""] and (ends := mean_interval(samples[""], *limits(metric))):
+        line |= dict(zip(INTERVAL_COLUMNS, ends, strict=True))
     for prefix, found in samples.items():
         line |= {prefix + key: value for key, value in vars(found).items()} if found else {}
     if results.is_judged and is_in_the_paper(row):

@@ -65,6 +65,11 @@ def weighted_sum(terms: Sequence[tuple[float, Sample]], level: float = LEVEL) ->
     return _around(value, variance**0.5, freedom, level)
 
 
+def mean_interval(sample: Sample, least: float, most: float) -> Interval | None:
+    """Student's interval on a mean that must lie from `least` to `most`. One value gives none."""
+    return weighted_sum([(1, sample)]).within(least, most).interval
+
+
 def one_more_run(sample: Sample) -> Estimate:
     """The prediction interval: where a single further run would fall."""
     if sample.sd is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqoop.analysis.integrity import DatasetRecord, RunRecord, read_dataset_record, read_run_record
 from sqoop.data.held_out import require_source_held_out
 from sqoop.errors import DamagedFileError, SqoopError
-from sqoop.storage import file_digest
+from sqoop.storage import Json, file_digest
 from sqoop.store.folders import RunFolder, Store
 from sqoop.store.outdated import how_to_keep, other_code, stored_makers
 from sqoop.study.grid import Study
@@ -50,6 +50,19 @@ class Records:
         # The file of every record, by `ORIGIN/DATASET` or `ORIGIN/CELL/SEED`.
         self.files = {"/".join(key): path for key, path in found.items() if path and path.exists()}
         self._dataset, self._run = cache(read_dataset_record), cache(self._read_run)
+        # Files of predictions are scored at once, so that a wrong one stops a study from starting.
+        self.made_elsewhere = self._scored_elsewhere() if study.rows_made_elsewhere else {}
+
+    def _scored_elsewhere(self) -> dict[str, list[Json]]:
+        """The measures of each cell with a file of predictions, once its dataset has a record."""
+        from sqoop.analysis.elsewhere import read_predictions, scored  # pandas is slow to import
+
+        read = cache(read_predictions)
+        return {
+            name: scored(read(Path(row.predictions)), row, dataset)
+            for name, row in self.study.rows_made_elsewhere.items()
+            if (dataset := self.dataset(row.cell.data))
+        }
 
     def _read_run(self, path: Path, name: str) -> RunRecord:
         record, data = read_run_record(path, name), self.study.cells[name.partition("/")[0]].data

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from pandas import DataFrame, Series
+from pandas import DataFrame, Series, concat
 
+from sqoop.analysis.elsewhere import ELSEWHERE
 from sqoop.analysis.records import PUBLISHED, Records
 from sqoop.analysis.run_table import runs_table
 from sqoop.config.protocol import deviations, is_the_papers
@@ -35,6 +36,10 @@ class Results:
 
     def seeds(self, row: Row) -> list[int]:
         """The row's own and, unless it shows published runs, those merged from colleagues."""
+        if row.members:
+            return [seed for member in row.members for seed in self.seeds(member)]
+        if row.predictions:
+            return list(self.shown(row).seed)
         return list(row.seeds) if self._shows_published(row) else self._with_joined(row)
 
     def _with_joined(self, row: Row) -> list[int]:
@@ -75,7 +80,25 @@ class Results:
 
     def shown(self, row: Row) -> DataFrame:
         """The runs that stand for the row, which are the user's or else the published ones."""
+        if row.members:
+            return concat(self._pooled(row))
+        if row.predictions:
+            lines = self.records.made_elsewhere.get(row.cell.name, [])
+            return DataFrame(lines).reindex(columns=self.runs.columns)
         return self._groups[place(row), True]
+
+    def _pooled(self, row: Row) -> list[DataFrame]:
+        """The runs of each member. Published ones are left out once a member shows the user's."""
+        shown = [self.shown(member) for member in row.members]
+        if row.predictions or all(runs.origin.eq(PUBLISHED).all() for runs in shown):
+            return shown
+        return [self.own(member) for member in row.members]
+
+    def values(self, row: Row, measure: str) -> list[float]:
+        """The row's sample: the measure of each run or, if it pools, the mean of each member."""
+        if row.members:
+            return list(Series([runs[measure].mean() for runs in self._pooled(row)]).dropna())
+        return list(self.shown(row)[measure].dropna())
 
     def own(self, row: Row) -> DataFrame:
         """The user's runs of the row, whether or not they are the ones shown."""
@@ -83,7 +106,7 @@ class Results:
 
     def beside(self, row: Row, published: bool = False) -> DataFrame:
         """The user's runs, or else the `published` ones, while the row shows the others."""
-        is_hidden = self._shows_published(row) != published
+        is_hidden = not row.members and self._shows_published(row) != published
         return self._groups[(place(row), False) if is_hidden else None]
 
     def is_mixed(self, row: Row) -> bool:
@@ -111,7 +134,8 @@ def has_succeeded(runs: DataFrame, measure: str = ERROR) -> Series:
 
 
 def mostly_unfitted(runs: DataFrame, fit: float, measure: str = ERROR) -> bool:
-    return bool(2 * has_fitted(runs, fit, measure).sum() < len(runs))
+    """Results made elsewhere have no error on seen pairs, and do not count as unfitted."""
+    return bool(2 * has_fitted(runs, fit, measure).sum() < runs.origin.ne(ELSEWHERE).sum())
 
 
 def place(row: Row) -> str:

@@ -64,8 +64,8 @@ def curves_table(runs: DataFrame) -> DataFrame:
     """A row for each validation of each run, with what tells the run from the others."""
     names = ["run", "model", "rhs", "p0", "variant", "seed", "origin"]
     settings = [name for name in runs if name.startswith(("data.", "model.", "training."))]
-    scalars = {name for record in runs.record for name in record.curves if name.startswith(SCALAR)}
-    curves = [*_CURVES, *sorted(scalars)]
+    stored = {name for r in runs.record for name, points in r.curves.items() if points.ndim == 1}
+    curves = [*_CURVES, *sorted(stored - {*_CURVES})]
     own = ({name: r.curves[name] for name in curves if name in r.curves} for r in runs.record)
     lines = [DataFrame(c, [i] * len(c["step"])) for i, c in zip(runs.index, own, strict=True)]
     points = (concat(lines) if lines else DataFrame()).reindex(columns=curves).astype({"step": int})

@@ -3,11 +3,14 @@
 import math
 import statistics
 from collections.abc import Iterable
+from pathlib import Path
 
 from pandas import DataFrame
 
 from sqoop.analysis.records import Records
 from sqoop.data.shortcuts import DISTRACTORS, SHORTCUTS
+from sqoop.study.axes import heading
+from sqoop.study.fields import fields_of
 from sqoop.study.settings import DataSettings
 
 
@@ -18,9 +21,24 @@ def best_shortcut(datasets: Iterable[DataSettings], records: Records) -> float |
     return 100 - 100 * statistics.fmean(best) if best else None
 
 
+def _differences(datasets: Iterable[DataSettings]) -> dict[str, str]:
+    """For each dataset's name, its settings in words. Rhs and what all share are left out."""
+    keys = [key for key in fields_of(DataSettings) if key != "rhs"]
+    settings = {
+        data.name: {key: getattr(data, key) for key in keys} | {"source": Path(data.source).name}
+        for data in datasets
+    }
+    varying = DataFrame(settings.values()).nunique() > 1
+    words = {key: heading(f"data.{key}") for key in varying.index[varying]}
+    return {
+        name: ", ".join(f"{word} {own[key]}" for key, word in words.items() if own[key] != "")
+        for name, own in settings.items()
+    }
+
+
 def shortcuts_table(records: Records) -> DataFrame:
     """A row for each dataset, `distractors` mode and shortcut. The error is NaN if not run."""
-    lines = []
+    lines, settings = [], _differences(records.study.datasets.values())
     for data in sorted(records.study.datasets.values(), key=lambda data: data.rhs):
         only = "neighbours" if data.placement == "neighbours" else ""
         only = "as read" if data.source_digest else only
@@ -33,6 +51,7 @@ def shortcuts_table(records: Records) -> DataFrame:
                 {"rhs": data.rhs, "distractors": mode, "in_study": mode == own, "shortcut": name}
                 | {"test_error_pct": 100 - 100 * scores.get(name, math.nan)}
                 | {"best": best and name == best, "dataset": data.name}
+                | {"settings": settings[data.name]}
                 for name in SHORTCUTS
             ]
     return DataFrame(lines)

@@ -20,7 +20,7 @@ from sqoop.study.axes import column, dotted
 from sqoop.study.catalogue import PAPERS_MODELS
 from sqoop.study.fields import TEXT, fields_of, join, mapping, read_label, refuse
 from sqoop.study.runs import Cell, ModelSettings
-from sqoop.study.settings import DataSettings
+from sqoop.study.settings import DataSettings, TrainingSettings
 
 _DATA_FIELDS = fields_of(DataSettings)
 _DATA = section(_DATA_FIELDS)
@@ -81,6 +81,16 @@ class CellFactory:
         model.check(side)
         model.arguments(channels)  # This refuses an option that the constructor would not get.
         return cell
+
+    def cell_made_elsewhere(self, name: str, axes: Json, path: str) -> Cell:
+        """The cell of a file of predictions. Of the `axes`, only those of the data apply."""
+        changes = {
+            key: form.read(axes[f"data.{key}"], join(path, column(f"data.{key}")))
+            for key, form in _DATA_FIELDS.items()
+            if f"data.{key}" in axes
+        }
+        data = self._dataset(replace(self.data, **changes), path, "data.rhs" in axes)
+        return Cell(data, ModelSettings(name, {}, 0, own_class="elsewhere"), TrainingSettings())
 
     def _dataset(self, given: DataSettings, path: str, lists_rhs: bool) -> DataSettings:
         data = self.splits.apply(given)

@@ -54,7 +54,7 @@ def optional(form: Field | Form) -> Form:
     return Form(lambda raw, path: UNSET if is_null(raw) else form.read(raw, path), form.schema)
 
 
-def named(form: Form) -> Form:
+def named(form: Field | Form) -> Form:
     """A mapping from names of the user's choice to entries. `null` drops an entry."""
     return section({}, optional(form))
 

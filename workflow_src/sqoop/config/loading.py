@@ -91,8 +91,8 @@ def load_study(
     with source.naming_lines():
         grid = Grid(given, CellFactory(raw, store))
         outputs = {key: grid.output(key, each) for key, each in given.get("outputs", {}).items()}
-    if not any(output.rows for output in outputs.values()):
-        refuse("outputs", "no output names any cell. Add one, or start with `extends: paper`.")
+    if not any(output.runs for output in outputs.values()):
+        refuse("outputs", "no output names any cell to train. Add one, or use `extends: paper`.")
     refuse_unused(source.overrides, grid.factory, grid.listed)
     file_name = name if name == "paper" else UNPRINTABLE.sub("?", Path(reference).stem)
     study = Study(

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from sqoop.config.cell_factory import AXES, CellFactory
 from sqoop.config.forms import ANYTHING, Form, many, optional, read_later, section
@@ -13,9 +14,19 @@ from sqoop.storage import Json
 from sqoop.study.axes import STANDING, find_axis, find_column, keys_named
 from sqoop.study.catalogue import MODELS
 from sqoop.study.extras import check_figure_size, read_view_question
-from sqoop.study.fields import TEXT, Field, as_list, fields_of, one_or_more, pick, refuse
-from sqoop.study.grid import Output, Row
-from sqoop.study.measures import MEASURES, NAMED_MEASURE, read_measure
+from sqoop.study.fields import (
+    TEXT,
+    Field,
+    as_list,
+    as_number,
+    fields_of,
+    one_or_more,
+    pick,
+    read_label,
+    refuse,
+)
+from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
+from sqoop.study.measures import CURVES, MEASURES, NAMED_MEASURE, SCALAR, read_measure
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 from sqoop.study.settings import ALPHABET
 
@@ -58,7 +69,39 @@ OUTPUT = section(
     {key: optional(field) for key, field in fields_of(Output).items()}
     | {"metrics": many(MEASURE), "cells": many(_GROUP, numbered=True), "questions": many(TEXT)}
     | {"x": optional(TEXT), "rows": many(TEXT), "columns": optional(TEXT)}
+    | {"pool": optional(TEXT), "curves": many(TEXT)}
 )
+_OF_MEANS, _OF_PLOTS = ("table", *BY_AXIS_KINDS), (*BY_AXIS_KINDS, "learning-curves")
+# The keys that only some kinds of output have a use for.
+_KINDS_WITH: Json = dict.fromkeys(("x_scale", "y_scale", "overlay"), _OF_PLOTS)
+_KINDS_WITH |= {"pool": _OF_MEANS, "curves": ("learning-curves",)}
+
+
+def _read_curve(word: str, path: str) -> str:
+    return read_measure(word, (), path) if word.startswith(SCALAR) else pick(word, CURVES, path)
+
+
+def _checked(output: Output, path: str) -> Output:
+    """The output, unless it has keys that are each valid but impossible together."""
+    for key, kinds in _KINDS_WITH.items():
+        if getattr(output, key) != getattr(Output, key) and output.kind not in kinds:
+            refuse(f"{path}.{key}", f"is only for the kinds {', '.join(kinds)}. Remove it.")
+    for row in output.rows:
+        if row.predictions and output.kind not in _OF_MEANS:
+            refuse(
+                f"{path}.cells",
+                f"{row.label} can only be shown by the kinds {', '.join(_OF_MEANS)}. Remove it.",
+            )
+    if output.pool and output.pool not in output.rows[0].axes:
+        refuse(f"{path}.pool", f"{output.pool} cannot be pooled. Name an axis such as data.seed.")
+    if output.pool and output.pool in (output.x, output.across, *output.down):
+        refuse(f"{path}.pool", f"{output.pool} is also in x, rows or columns. Remove it there.")
+    if output.kind in BY_AXIS_KINDS and output.x_scale != "auto":
+        least = 0 if output.x_scale == "log" else -math.inf
+        for tick in filter(None, (row.keys[output.x] for row in output.rows)):
+            if not as_number(tick) >= least:
+                refuse(f"{path}.x_scale", f"has no place for {output.x} = {tick}. Remove it.")
+    return output
 
 
 def _view_questions(output: Output, asked: tuple[str, ...], path: str) -> tuple[str, ...]:
@@ -92,6 +135,10 @@ class Grid:
     def __init__(self, study: Json, factory: CellFactory) -> None:
         self.factory, self.test_sets = factory, study.get("test_sets", {})
         self.seeds: tuple[int, ...] = study.get("seeds", tuple(range(_SEED_COUNT.default)))
+        self.predictions: dict[str, str] = study.get("predictions", {})
+        for name in self.predictions:
+            if read_label(name, "predictions") in (*factory.models, OWN):
+                refuse(f"predictions.{name}", "is the name of a model. Choose another.")
         self.runs = 0
         # Each row so far, with the dotted keys that its group lists, and `seeds` if it has its own.
         self.listed: list[tuple[Row, set[str]]] = []
@@ -115,14 +162,17 @@ class Grid:
         words = given.get("metrics") or Output.metrics
         measures = (read_measure(word, self.test_sets, f"{path}.metrics") for word in words)
         output = Output(name, rows=rows, metrics=tuple(dict.fromkeys(measures)), **settings)
-        return replace(
+        output = replace(
             output,
             caption=output.caption.strip(),
             x=axis(given["x"], "x") if "x" in given else output.x,
             across=axis(given["columns"], "columns", "metric") if "columns" in given else "",
             down=tuple(axis(word, "rows", "metric") for word in given.get("rows", ())),
             questions=_view_questions(output, given.get("questions", ()), path),
+            pool=axis(given["pool"], "pool") if "pool" in given else "",
+            curves=tuple(_read_curve(word, f"{path}.curves") for word in given.get("curves", ())),
         )
+        return _checked(output, path)
 
     def _rows(self, group: Json, path: str) -> list[Row]:
         factory = self.factory
@@ -137,7 +187,8 @@ class Grid:
                 axes[key] = as_list(value)
         if "model" not in group:
             refuse(f"{path}.model", "is missing. Name a model or a list of them.")
-        named = [pick(m, [*factory.models, OWN], f"{path}.model") for m in as_list(group["model"])]
+        known = [*factory.models, *self.predictions, OWN]
+        named = [pick(model, known, f"{path}.model") for model in as_list(group["model"])]
         own = [name for name, entry in factory.models.items() if entry.model.is_own]
         models = [model for name in named for model in (own if name == OWN else [name])]
         given = as_list(group.get("variant", ""))
@@ -150,6 +201,12 @@ class Grid:
         rows, own_axes = [], tuple(key for key in axes if key not in STANDING)
         for model, *values, variant in itertools.product(models, *axes.values(), variants):
             chosen = dict(zip(axes, values, strict=True))
+            if file := self.predictions.get(model):
+                if not Path(file).is_file():
+                    refuse(f"predictions.{model}", f"{file} is no file. Correct the path.")
+                cell = factory.cell_made_elsewhere(model, chosen, path)
+                rows.append(Row(cell, "", (), own_axes, predictions=file))
+                continue
             cell = factory.cell(model, chosen, variant, path)
             if cell.training.steps > MAX_VALIDATIONS * cell.training.validate_every:
                 refuse("training.validate_every", f"gives over {MAX_VALIDATIONS:,} validations.")
@@ -159,5 +216,6 @@ class Grid:
             except SqoopError:  # only these axes make the cell possible
                 usual = None
             rows.append(Row(cell, variant, seeds, own_axes, cell != usual))
-        self.listed += [(row, {*axes, *group.keys() & {"seeds"}}) for row in rows]
+        own_keys = {*axes, *group.keys() & {"seeds"}}
+        self.listed += [(row, own_keys) for row in rows if not row.predictions]
         return rows

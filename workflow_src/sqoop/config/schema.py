@@ -22,6 +22,7 @@ FILE_KEYS: Forms = {
     "seeds": SEEDS,
     **CELL_KEYS,
     "test_sets": TEST_SETS,
+    "predictions": named(TEXT),
     "outputs": named(OUTPUT),
     "questions": named(QUESTION),
     "margins": section(fields_of(Margins)),

@@ -125,6 +125,11 @@ class Dataset:
             return cls(settings, header["alphabet"], arrays["atlas"], parts)
 
 
+def example_ids(checksum: str, part: str, count: int) -> list[str]:
+    """A name for each example of a part. No example of a dataset with another checksum has it."""
+    return [f"{part}-{checksum[:10]}-{index}" for index in range(count)]
+
+
 def random_stream(*key: int) -> np.random.RandomState:
     """NumPy promises that this class, unlike Generator, keeps its streams across versions."""
     return np.random.RandomState(np.random.PCG64(np.random.SeedSequence(key)))

@@ -1,6 +1,7 @@
 """Scenes to batches of pictures or of objects, on whichever device holds the scenes."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sqoop.data.dataset import Dataset, Scenes
+from sqoop.data.dataset import Dataset, Scenes, example_ids
 from sqoop.data.dataset_sources import open_dataset
 from sqoop.study.fields import pick
 from sqoop.study.settings import INPUTS, TILE
@@ -78,10 +79,15 @@ class Examples(torch.utils.data.Dataset[tuple[Tensor, Tensor, Tensor]]):
 
     def __init__(self, dataset: Dataset, part: str, input: str = "pixels") -> None:
         cpu = torch.device("cpu")
-        self.words = dataset.words
+        self.words, self._dataset, self._part = dataset.words, dataset, part
         self._rows = pack(dataset.part(part), cpu)
         self._atlas = ink(dataset, cpu)
         self._size, self._input = dataset.settings.image_size, pick(input, INPUTS, "input")
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """The name of each example, by which a file of predictions refers to it."""
+        return example_ids(self._dataset.checksum, self._part, len(self))
 
     def __len__(self) -> int:
         return len(self._rows)

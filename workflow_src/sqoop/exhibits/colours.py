@@ -17,7 +17,7 @@ def model_look(model: ModelSettings, study: Study) -> Look:
     """A model that is `like` a built-in one gets a lighter or darker shade of its colour."""
     if model.spec and not model.like:
         return model.spec.look
-    own = (cell.model for cell in study.cells.values() if cell.model.is_own)
+    own = (row.cell.model for row in study.listed_rows if row.cell.model.is_own)
     index = sorted({other.name for other in own if other.like == model.like}).index(model.name)
     marker = _OWN_MARKERS[index % len(_OWN_MARKERS)]
     if model.spec:

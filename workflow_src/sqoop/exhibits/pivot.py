@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from pandas import DataFrame
+from pandas import DataFrame, isna
 
 from sqoop.analysis.cell_table import sample
 from sqoop.analysis.results import MISFIT, MIXED
 from sqoop.analysis.selection import ERRORS
 from sqoop.exhibits.formats import spread, table
+from sqoop.study.axes import heading
 from sqoop.study.grid import Output
 from sqoop.study.measures import label_of, main_measure
 
@@ -27,15 +28,14 @@ def pivot(cells: DataFrame, output: Output) -> Pivot:
     usual = output.x if one_measure and cells[output.x].nunique() > 1 else "metric"
     across = output.across or usual
     keys = dict.fromkeys([*output.down, *output.rows[0].keys, *([] if one_measure else ["metric"])])
-    down = [key for key in keys if key != across]
-    short = {key: key.rpartition(".")[2] for key in (*keys, across)}
+    down = [key for key in keys if key not in (across, output.pool)]
+    short = {key: heading(key) for key in (*keys, across)}
     short |= {output.x: output.x_label} if output.x_label else {}
     name = short[across] + (" = " if across == output.x and output.x_label else " ")
     rows: dict[tuple[str | int, ...], dict[str, Any]] = {}
     heads, repeats = [], Counter[tuple[str, ...]]()
     for line in cells.itertuples():
-        model = line.row.cell.model.label
-        words = line.row.keys | {"model": model, "metric": label_of(line.metric)}
+        words = line.row.keys | {"model": line.row.label, "metric": label_of(line.metric)}
         labels, head = [words[key] for key in down], words[across]
         if across not in ("model", "variant", "metric"):
             head = name + head if head else "baseline"
@@ -52,14 +52,26 @@ def pivot(cells: DataFrame, output: Output) -> Pivot:
 
 def ours(line: Any) -> str:
     """The line's mean and sd with its marks, and with its number of runs if some are missing."""
-    text = spread(sample(line), line.n < line.wanted) or ("n/a" if line.runs else "not run")
+    text = _pooled(line) if line.row.members else spread(sample(line), line.n < line.wanted)
+    text = text or ("n/a" if line.runs else "not run")
     text += (MISFIT if line.did_not_fit else "") + (MIXED if line.is_mixed else "")
     return f"{text}, {line.diverged} diverged" if line.diverged else text
 
 
+def _pooled(line: Any) -> str:
+    """The mean and interval of a row that pools an axis, and its runs if some are missing."""
+    if not line.n:
+        return ""
+    text = f"{line.mean:.2f}"
+    text += "" if isna(line.mean_low) else f" [{line.mean_low:.2f}, {line.mean_high:.2f}]"
+    lacking = f"; {line.runs} of {line.wanted} runs" if line.runs < line.wanted else ""
+    return f"{text} (n = {line.n}{lacking})"
+
+
 def counts(line: Any, output: Output) -> str:
     """How many runs fitted / succeeded. Each held-out error has them, or else the first measure."""
-    if not line.runs or line.metric not in (*ERRORS.values(), main_measure(output.metrics)):
+    is_counted = line.metric in (*ERRORS.values(), main_measure(output.metrics))
+    if not (output.counts and is_counted) or isna(line.fitted):
         return ""
     text = f"{line.fitted:.0f} / {line.succeeded:.0f}"
     return f"{text} of {line.runs}" if line.seeds_vary else text

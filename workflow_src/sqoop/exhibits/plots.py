@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from sqoop.analysis.integrity import RunRecord
 from sqoop.analysis.results import MISFIT, Results
 from sqoop.exhibits import style
 from sqoop.exhibits.colours import GREY, model_look
+from sqoop.exhibits.splits import line_looks
 from sqoop.storage import Array
 from sqoop.study.grid import Output, Row
-from sqoop.study.measures import ERROR, SCALAR, label_of, main_measure
+from sqoop.study.measures import CURVES, ERROR, SCALAR, is_error, label_of, main_measure
 
 # Words are not models, so they have colours that no model of the paper has.
 _WORDS = {"X": ("#000000", "-"), "R": ("#D55E00", "--"), "Y": ("#56B4E9", "-.")}
@@ -56,8 +58,8 @@ def _step_axis(axes: Axes, row: Row, runs: Sequence[RunRecord]) -> None:
 
 def _finish(figure: Figure, keys: Sequence[Line2D], output: Output, results: Results) -> None:
     """Add the legend. Only the first column names the y axis, unless panels have different ones."""
-    scalars = output.kind == "learning-curves" and any(m.startswith(SCALAR) for m in output.metrics)
-    for axes in [] if scalars else figure.axes:
+    differ = output.kind == "learning-curves" and len(_curve_names(output)) > 1
+    for axes in [] if differ else figure.axes:
         if (spec := axes.get_subplotspec()) and not spec.is_first_col():
             axes.set_ylabel("")
     style.legend(figure, [*keys, *style.misfit_keys(output.rows, results, _measure(output))])
@@ -71,6 +73,8 @@ def _curves(axes: Axes, name: str, row: Row, output: Output, results: Results) -
         steps, points = run.curves["step"], run.curves[name]
         if name == "val_error_pct":
             axes.plot(steps, run.curves["val_seen_error_pct"], **_SEEN)
+            keys.append(style.key("Held-out pairs", color=GREY, lw=1))
+            keys.append(style.key("Seen pairs", **_SEEN))
         elif name == "p_tree":
             start = row.cell.model.options.get("p0", math.nan)
             steps, points = np.r_[0, steps], np.r_[start, points]
@@ -80,19 +84,53 @@ def _curves(axes: Axes, name: str, row: Row, output: Output, results: Results) -
     return keys
 
 
+def _overlaid(axes: Axes, name: str, output: Output, results: Results) -> list[Line2D]:
+    """One panel with the curve called `name` of every run of every row."""
+    shared = [key for key in output.rows[0].keys if len({r.keys[key] for r in output.rows}) == 1]
+    left_out = shared if len(output.rows) > 1 else []
+    looks, keys, drawn = line_looks(output, results, *left_out), [], []
+    has_repeats = len({look.colour for look in looks.values()}) < len(looks)
+    for index, row in enumerate(output.rows):
+        title = row.title_without(*left_out)
+        runs = [run for run in results.shown(row).record if name in run.curves]
+        look: Any = {"marker": looks[title].marker, "ls": looks[title].line, "ms": 3, "lw": 0.9}
+        # Many curves of one model cannot be told apart in that model's colour.
+        look["color"] = f"C{index}" if has_repeats else looks[title].colour
+        for run in runs:
+            steps, points = run.curves["step"], run.curves[name]
+            keys += _curve(axes, run, steps, points, alpha=0.8, markevery=0.25, **look)
+        title += f" {MISFIT}" if results.did_not_fit(row, _measure(output)) else ""
+        keys += [style.key(style.fitted(title), **look)] if runs else []
+        drawn += runs
+    _step_axis(axes, max(output.rows, key=lambda row: row.cell.training.steps), drawn)
+    return keys
+
+
 def learning_curves(figure: Figure, output: Output, results: Results) -> None:
-    """A panel of errors for each cell, and one more for each scalar among the output's measures."""
-    keys = [style.key("Held-out pairs", color=GREY, lw=1), style.key("Seen pairs", **_SEEN)]
-    scalars = [measure for measure in output.metrics if measure.startswith(SCALAR)]
-    grid = iter(style.panels(figure, len(output.rows) * (1 + len(scalars)), 1.6, 1.6))
-    for row in output.rows:
-        keys += _curves(axes := next(grid), "val_error_pct", row, output, results)
-        keys += style.error_axis(axes, axes.dataLim.ymax, [row], results)
-        axes.set_ylabel("Validation error (%)")
-        for scalar in scalars:
-            keys += _curves(axes := next(grid), scalar, row, output, results)
-            axes.set_ylabel(style.fitted(label_of(scalar), 22))
+    """A panel for each curve of each cell or, with `overlay`, for each curve of all cells."""
+    names, keys = _curve_names(output), []
+    groups = [output.rows] if output.overlay else [(row,) for row in output.rows]
+    grid = style.panels(figure, len(groups) * len(names), 2.4 if output.overlay else 1.6, 1.6)
+    for axes, (rows, name) in zip(grid, product(groups, names), strict=True):
+        if output.overlay:
+            keys += _overlaid(axes, name, output, results)
+        else:
+            keys += _curves(axes, name, rows[0], output, results)
+        if is_error(name):
+            keys += style.error_axis(axes, axes.dataLim.ymax, rows, results, scale=output.y_scale)
+        elif output.y_scale == "log":
+            style.log_axis(axes)
+        if output.x_scale == "log":
+            first = min(row.cell.training.validate_every for row in rows)
+            axes.set(xlim=(min(first, axes.get_xlim()[1] / 2), None), xscale="log")
+            style.plain_log_ticks(axes.xaxis, EngFormatter(sep=""))
+        axes.set_ylabel(style.fitted(CURVES.get(name) or label_of(name), 22))
     _finish(figure, keys, output, results)
+
+
+def _curve_names(output: Output) -> Sequence[str]:
+    """The output's `curves`, or else the validation error and the scalars among its measures."""
+    return output.curves or ["val_error_pct", *(m for m in output.metrics if m.startswith(SCALAR))]
 
 
 def p_tree_curves(figure: Figure, output: Output, results: Results) -> None:

@@ -12,7 +12,16 @@ from sqoop.analysis.records import Records
 from sqoop.config.study_files import find_study
 from sqoop.errors import SqoopError
 from sqoop.home import HOME, PACKAGE
-from sqoop.storage import digest, file_digest, listed, read_json, remove, to_json, write_atomically
+from sqoop.storage import (
+    Json,
+    digest,
+    file_digest,
+    listed,
+    read_json,
+    remove,
+    to_json,
+    write_atomically,
+)
 from sqoop.store.folders import Store
 from sqoop.study.grid import Output, Study
 
@@ -79,7 +88,8 @@ class StudyFolder:
     def _fingerprint(self, records: Records) -> str:
         files = {file.relative_to(self.path).as_posix(): file_digest(file) for file in self.files()}
         notices = [*map(str, records.copies), *records.outdated]  # of records that are left out
-        sources = {"code": _code_digest(), "records": records.checksums, "notices": notices}
+        sources: Json = {"code": _code_digest(), "records": records.checksums, "notices": notices}
+        sources["made_elsewhere"] = records.made_elsewhere
         return to_json("study", self.study.to_json() | sources | {"files": files})
 
     def check_owner(self) -> None:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.textpath import TextPath
+from matplotlib.ticker import Formatter, LogLocator, NullFormatter
 from matplotlib.transforms import Affine2D
 
 from sqoop.analysis.results import MISFIT, MIXED, Results
@@ -107,15 +109,21 @@ def error_axis(
     rows: Sequence[Row],
     results: Results,
     span: Callable[[list[Row]], tuple[float, float]] = lambda rows: (0, 1),
+    scale: str = "auto",
 ) -> list[Line2D]:
-    """A square-root scale, which shows both 0.1% against 1% and 15% against 50%.
+    """By default a square-root scale, which shows both 0.1% against 1% and 15% against 50%.
 
     Draws the best shortcut of each kind of scene over its `span` of the width, and returns those
     lines for the legend.
     """
-    axes.set_yscale("function", functions=(_root, lambda values: values * np.abs(values)))
-    axes.set_yticks([0, 1, 5, 15, 30, 50, 75, 100])
-    axes.set_ylim(-0.04, max(60.0, 1.1 * highest) if np.isfinite(highest) else 60)
+    if scale == "auto":
+        axes.set_yscale("function", functions=(_root, lambda values: values * np.abs(values)))
+        axes.set_yticks([0, 1, 5, 15, 30, 50, 75, 100])
+    elif scale == "log":  # It is linear below 0.1%, so that a run with no error is drawn too.
+        axes.set_yscale("symlog", linthresh=0.1, linscale=0.5)
+        axes.set_yticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
+    bottom, top = {"linear": (-1.5, 60), "log": (-0.04, 100)}.get(scale, (-0.04, 60))
+    axes.set_ylim(bottom, max(top, 1.1 * highest) if np.isfinite(highest) else top)
     axes.grid(axis="y", color="#ebebeb")
     axes.set_axisbelow(True)
     lines, kinds = [], dict[tuple[str, int], list[Row]]()
@@ -131,6 +139,24 @@ def error_axis(
             look: Any = {"color": GREY, "dashes": (1 + 2 * index, 1.65), "linewidth": 1.1}
             lines.append(axes.axhline(error, *span(alike), label=label, **look))
     return lines
+
+
+def log_axis(axes: Axes) -> None:
+    """A logarithmic y axis. If some values are not positive, it is linear around zero."""
+    if axes.dataLim.ymin > 0 and np.isfinite(axes.dataLim.ymin):
+        axes.set_yscale("log")
+        plain_log_ticks(axes.yaxis, "{x:g}")
+    elif np.isfinite(axes.dataLim.minposy):
+        axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(axes.dataLim.minposy)))
+        axes.yaxis.set_major_formatter("{x:g}")
+
+
+def plain_log_ticks(axis: Axis, formatter: Formatter | str) -> None:
+    """Label a logarithmic axis with plain numbers, since matplotlib's own labels are formulas."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+    axis.set_major_formatter(formatter)
+    axis.set_minor_formatter(NullFormatter())
 
 
 def fitted(text: str, width: int = 44) -> str:

@@ -4,9 +4,16 @@ import re
 from functools import cached_property
 from typing import Any
 
-from pandas import DataFrame, Series
+from pandas import DataFrame, Series, isna
 
-from sqoop.analysis.cell_table import CELL_COLUMNS, axis_columns, cells_table, sample
+from sqoop.analysis.cell_table import (
+    CELL_COLUMNS,
+    INTERVAL_COLUMNS,
+    axis_columns,
+    cells_table,
+    sample,
+)
+from sqoop.analysis.elsewhere import ELSEWHERE
 from sqoop.analysis.inference import Sample
 from sqoop.analysis.paper import TRAINING_DETAILS
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, SUCCESS, Results, origins
@@ -14,6 +21,7 @@ from sqoop.analysis.selection import late_selection
 from sqoop.exhibits import inside_text
 from sqoop.exhibits.formats import TEMPLATES, bracketed, spread, study_csv, table, to_latex
 from sqoop.exhibits.pivot import COUNTS, Pivot, as_text, counts, ours, pivot
+from sqoop.study.axes import heading
 from sqoop.study.grid import Output
 from sqoop.study.measures import is_error, label_of
 
@@ -31,6 +39,8 @@ class Section:
     def __init__(self, output: Output, results: Results) -> None:
         self.output, self.results = output, results
         self.cells = cells_table(results, [output])
+        # The lines of its table, which differ from `cells` if it pools an axis.
+        self.lines = cells_table(results, [output], pooled=True) if output.pool else self.cells
         self.shows_results = bool(output.rows) and output.kind not in _OF_SETTINGS
 
     @cached_property
@@ -53,30 +63,38 @@ class Section:
         study, columns = self.results.study, [*CELL_COLUMNS, *axis_columns([self.output])]
         if not self.output.rows:
             return study_csv(study, self.table)
-        return study_csv(study, self.cells, columns)
+        if self.output.pool:
+            columns = [*(name for name in columns if name != self.output.pool), *INTERVAL_COLUMNS]
+        return study_csv(study, self.lines, columns)
 
     def latex(self, notice: str) -> str:
         title = re.sub(r"^(Table|Figure|Appendix) [0-9A-Z]+: ", "", self.output.title)
         footnote = f"{self.footnote} {self.terms}" if self.shows_results else ""
-        words = [f"{title[:1].upper()}{title[1:]}.", self.output.caption, footnote, notice]
-        return to_latex(self.table, " ".join(filter(None, words)), self.output.name)
+        caption = f"{title[:1].upper()}{title[1:]}. {self.output.caption}".strip()
+        remarks = " ".join(f"{footnote} {notice}".split())
+        if self.output.remarks:
+            return to_latex(self.table, f"{caption} {remarks}".strip(), self.output.name)
+        return f"% {remarks}\n{to_latex(self.table, caption, self.output.name)}"
 
     @cached_property
     def wide(self) -> Pivot:
-        return pivot(self.cells, self.output)
+        return pivot(self.lines, self.output)
 
     @property
     def footnote(self) -> str:
         """What the table's layout leaves unsaid."""
-        cells, metrics = self.cells[self.cells.runs > 0], self.output.metrics
-        seeds = " or ".join(map(str, sorted(set(self.cells.wanted))))
+        cells, metrics = self.lines[self.lines.runs > 0], self.output.metrics
+        seeds = " or ".join(map(str, sorted(set(self.cells.wanted) - {0}) or [1]))
         words = ["One seed" if seeds == "1" else f"Mean ± sd over {seeds} seeds"]
+        if axis := heading(self.output.pool):
+            each = "one run" if seeds == "1" else f"the mean of {seeds} runs"
+            words = [f"Mean and 95% interval over n values of {axis}, with {each} for each"]
         if len(metrics) == 1:
             words = [f"{label_of(metrics[0])}: {words[0].lower()}"]
         words[0] += f" ({whose_runs(origins(cells.origin))})." if len(cells) else "."
-        if len(cells):
+        if self._has_counts:
             words.append(f"Below a mean is how many of its runs {COUNTS}.")
-        if cells.seeds_vary.any():
+        if self._has_counts and cells.seeds_vary.any():
             words.append(
                 "Where it says of how many, other tables take more or fewer seeds of that cell, "
                 "and so have another mean. Claims use all the seeds."
@@ -85,8 +103,14 @@ class Section:
         return " ".join([*words, *(note for note, marked in notes.items() if marked.any())])
 
     @property
+    def _has_counts(self) -> bool:
+        return self.output.counts and bool(self.lines.fitted.notna().any())
+
+    @property
     def terms(self) -> str:
         """What the two counts mean, for a table that is read away from the page."""
+        if not self.output.counts:
+            return ""
         return (
             f"A run has fitted under {self.results.study.margins.fit:g}% error on seen pairs, and "
             f"succeeds under {SUCCESS}% on held-out ones."
@@ -97,13 +121,14 @@ class Section:
         """What a reader must know of the figure that its legend does not say."""
         if self.output.kind == "inside":
             return inside_text.READING
-        whose = origins(self.cells.origin[self.cells.runs > 0])
+        whose = origins(self.lines.origin[self.lines.runs > 0])
         words = [f"Lines and dots are {whose_runs(whose)}, not the paper's."] if whose else []
         errors = any(map(is_error, self.output.metrics))
         if errors and self.output.kind not in ("p-tree-curves", "attention-curves"):
+            scale = {"auto": "square-root", "log": "logarithmic"}.get(self.output.y_scale, "linear")
             words.append(
-                "Error has a square-root scale, and the best shortcut is a rule that never "
-                "compares X with Y."
+                f"Error has a {scale} scale, and the best shortcut is a rule that never compares "
+                "X with Y."
             )
             if late := late_selection(self.results, self.output.rows):
                 row, ours, papers = late
@@ -117,19 +142,24 @@ class Section:
 
 def whose_runs(origin: str) -> str:
     """An origin in words that cannot be taken for the paper's runs."""
-    return "sqoop's published runs" if origin == "published" else f"{origin} runs"
+    trained = " and ".join(word for word in origin.split(" and ") if word != ELSEWHERE)
+    words = ["sqoop's published runs" if trained == "published" else trained and f"{trained} runs"]
+    if trained != origin:
+        words.append("results made elsewhere")
+    return " and ".join(filter(None, words))
 
 
 def result_line(line: Any) -> dict[str, str]:
     """All that a line of the table of cells says, as text under its headings."""
     paper, runs = sample(line, "paper_"), f"{line.n} of {line.wanted}"
+    has_counts = not isna(line.fitted)
     at_least = "+" if line.paper_n_basis == "at_least" else ""
     return {
         "Measure": label_of(line.metric),
         "Ours": spread(sample(line)) or ("n/a" if line.runs else "not run"),
         "Seen pairs": f"{MISFIT} {line.seen:.1f}% wrong" if line.did_not_fit else "",
         "n": f"{runs}, {line.diverged} diverged" if line.diverged else runs,
-        COUNTS.capitalize(): f"{line.fitted:.0f} / {line.succeeded:.0f}" if line.runs else "",
+        COUNTS.capitalize(): f"{line.fitted:.0f} / {line.succeeded:.0f}" if has_counts else "",
         "Origin": line.origin,
         "Precision": line.precision if line.is_mixed else "",
         "Yours so far": spread(sample(line, "own_"), count=True),

@@ -15,6 +15,11 @@ def column(key: str) -> str:
     return STANDING.get(key, key)
 
 
+def heading(key: str) -> str:
+    """What a reader is shown for a setting. Plain "seed" would pass for the seed of a run."""
+    return "data seed" if key == "data.seed" else key.rpartition(".")[2]
+
+
 def dotted(**sections: Mapping[str, Any]) -> dict[str, Any]:
     """The values of several sections in one mapping, under keys such as `data.rhs`."""
     return {f"{name}.{k}": v for name, values in sections.items() for k, v in values.items()}

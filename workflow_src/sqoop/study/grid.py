@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 
 from sqoop.storage import Json
-from sqoop.study.axes import STANDING, column, spell_value
+from sqoop.study.axes import STANDING, column, heading, spell_value
 from sqoop.study.extras import USUAL_VIEW, Extras, TestSet
 from sqoop.study.fields import setting, with_tuples
-from sqoop.study.measures import ERROR
+from sqoop.study.measures import ERROR, SCALAR
 from sqoop.study.runs import Cell, Run
 from sqoop.study.settings import DataSettings, Execution
 
@@ -25,6 +25,7 @@ FIGURE_KINDS = (
     "inside",
 )
 KINDS = ("table", "protocol", *FIGURE_KINDS)
+_SCALES = ("auto", "linear", "log")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Row:
     seeds: tuple[int, ...]
     axes: tuple[str, ...] = ()  # the settings that its output lists, besides the standing ones
     is_added: bool = False  # one of those is not at the value that the study would give it
+    predictions: str = ""  # the file with its results, if they were made elsewhere; it has no seeds
+    members: tuple["Row", ...] = ()  # the rows that it stands for, if it pools an axis
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -46,8 +49,11 @@ class Row:
         """What tells this row from the others of its output, spelt as in tables and selectors."""
 
         def spelt(keys: Iterable[str]) -> dict[str, str]:
-            return {column(key): spell_value(self.cell.settings.get(key)) for key in keys}
+            return {column(key): spell_value(settings.get(key)) for key in keys}
 
+        settings = self.cell.settings
+        if self.predictions:  # Nothing is known of its training.
+            settings = {key: value for key, value in settings.items() if key.startswith("data.")}
         model = {"model": self.cell.model.name}
         return model | spelt(STANDING) | {"variant": self.variant} | spelt(self.axes)
 
@@ -57,13 +63,18 @@ class Row:
         return self.variant in ("", "default") and not self.is_added
 
     @property
+    def label(self) -> str:
+        """What a reader is shown for its model."""
+        return self.cell.model.label + (" (not trained here)" if self.predictions else "")
+
+    @property
     def title(self) -> str:
         return self.title_without()
 
     def title_without(self, *left_out: str) -> str:
         """The row in words, as in "MAC, rhs 1", without the columns that are `left_out`."""
-        named = {"model": self.cell.model.label, "variant": self.variant}
-        axes = {k: v and f"{k.rpartition('.')[2]} {v}" for k, v in self.keys.items()}
+        named = {"model": self.label, "variant": self.variant}
+        axes = {k: v and f"{heading(k)} {v}" for k, v in self.keys.items()}
         words = named | {key: text for key, text in axes.items() if key not in named}
         return ", ".join(text for key, text in words.items() if text and key not in left_out)
 
@@ -91,6 +102,28 @@ class Output:
     down: tuple[str, ...] = ()  # what its table's rows are sorted by first
     width: float = setting(3.3, 2.5, 20)  # of its figure, in inches
     questions: tuple[str, ...] = ()  # that an `inside` figure shows; if empty, the usual ones
+    pool: str = ""  # the axis over whose values its table and figure average
+    x_scale: str = setting("auto", choices=_SCALES)
+    y_scale: str = setting("auto", choices=_SCALES)
+    overlay: bool = setting(False)  # all its cells share a panel
+    curves: tuple[str, ...] = ()  # that a `learning-curves` figure shows
+    counts: bool = setting(True)  # its table says how many runs fitted and succeeded
+    remarks: bool = setting(True)  # its LaTeX caption has sqoop's sentences after the study's
+
+    @property
+    def shown_rows(self) -> tuple[Row, ...]:
+        """The rows of its table, in which those that differ only in the `pool` axis are one."""
+        if not self.pool:
+            return self.rows
+        groups: dict[tuple[str, ...], list[Row]] = {}
+        for row in self.rows:
+            others = tuple(value for key, value in row.keys.items() if key != self.pool)
+            groups.setdefault(others, []).append(row)
+        axes = tuple(axis for axis in self.rows[0].axes if axis != self.pool)
+        return tuple(
+            replace(rows[0], axes=axes, is_added=True, members=tuple(rows))
+            for rows in groups.values()
+        )
 
     @property
     def has_figure(self) -> bool:
@@ -148,7 +181,17 @@ class Study:
 
     @cached_property
     def rows(self) -> list[Row]:
+        """The rows that are trained."""
+        return [row for row in self.listed_rows if not row.predictions]
+
+    @cached_property
+    def listed_rows(self) -> list[Row]:
         return [row for output in self.outputs.values() for row in output.rows]
+
+    @cached_property
+    def rows_made_elsewhere(self) -> dict[str, Row]:
+        """One row for each cell that has a file of predictions, by the cell's name."""
+        return {row.cell.name: row for row in self.listed_rows if row.predictions}
 
     @cached_property
     def cells(self) -> dict[str, Cell]:
@@ -173,15 +216,14 @@ class Study:
 
     @cached_property
     def datasets(self) -> dict[str, DataSettings]:
-        return {cell.data.name: cell.data for cell in self.cells.values()}
+        return {row.cell.data.name: row.cell.data for row in self.listed_rows}
 
     @cached_property
     def cells_scored_on(self) -> dict[str, set[str]]:
         """The names of the cells that are scored on each further test set."""
         return {
-            name: {
-                row.cell.name for o in each.outputs or self.outputs for row in self.outputs[o].rows
-            }
+            name: self.cells.keys()
+            & {row.cell.name for o in each.outputs or self.outputs for row in self.outputs[o].rows}
             for name, each in self.test_sets.items()
         }
 
@@ -206,6 +248,7 @@ class Study:
     def to_json(self) -> Json:
         """Everything that decides what the study's pages show."""
         outputs = self.outputs.values()
+        cells = {row.cell.name: row.cell for row in self.listed_rows}
         return {
             "name": self.name,
             "arguments": self.arguments,
@@ -215,7 +258,7 @@ class Study:
             "device": self.execution.device,
             "questions": list(map(asdict, self.questions)),
             "test_sets": {name: asdict(each) for name, each in self.test_sets.items()},
-            "cells": {name: cell.to_json(paths=True) for name, cell in self.cells.items()},
+            "cells": {name: cell.to_json(paths=True) for name, cell in cells.items()},
             "outputs": [vars(o) | {"rows": [row.to_json() for row in o.rows]} for o in outputs],
         }
 
@@ -245,12 +288,14 @@ def measures_in_use(study: Study) -> list[tuple[str, Row, str]]:
     shown = [
         (measure, row, f"outputs.{name}.metrics")
         for name, output in study.outputs.items()
-        for measure in output.metrics
+        for measure in (*output.metrics, *(c for c in output.curves if c.startswith(SCALAR)))
         for row in output.rows
+        if not row.predictions
     ]
     return shown + [
         (test.metric, study.outputs[name].rows[index], "questions")
         for question in study.questions
         for test in question.tests
         for name, index in test.cells
+        if not study.outputs[name].rows[index].predictions
     ]

@@ -37,6 +37,17 @@ DERIVED = {
 }
 MEASURES = STORED | DERIVED
 
+CURVES = {
+    "val_error_pct": "Validation error (%)",
+    "val_seen_error_pct": "Seen-pair error (%)",
+    "train_error_pct": "Training error (%)",
+    "train_loss": "Training loss",
+    "val_loss": "Validation loss",
+    "weight_norm": "Norm of the weights",
+    "p_tree": "p(tree)",
+    "kappa": "Attention quality, kappa",
+}
+
 # Measures that a study names itself start with one of these.
 SCALAR = "scalar."  # then the name of a number that the model reports
 ON_TEST_SET = "test_error_pct."  # then the name of one of the study's further test sets
