@@ -30,7 +30,8 @@ def compare(ours: Array, theirs: Array) -> dict[str, float]:
 
 
 def _plain_rows(results: Results) -> list[Row]:
-    return [r for r in results.study.cell_rows.values() if r.variant in ("", "default")]
+    rows = results.study.cell_rows | results.study.rows_made_elsewhere
+    return [row for row in rows.values() if row.variant in ("", "default")]
 
 
 def usual_pairs(results: Results) -> list[tuple[str, str]]:

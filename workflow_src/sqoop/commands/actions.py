@@ -154,7 +154,7 @@ def compare(args: Namespace) -> None:
     from sqoop.exhibits.formats import to_text
 
     study = _study(args)
-    names = dict.fromkeys(cell.model.name for cell in study.cells.values())
+    names = dict.fromkeys(row.cell.model.name for row in study.listed_rows)
     pair = pick(args.model, names, "MODEL"), pick(args.other, names, "OTHER")
     records = Records(study, Store())
     for notice in records.outdated:
@@ -216,8 +216,8 @@ def unpack(args: Namespace) -> None:
     study = unpacking.unpack(args.archive, Store())
     print(f"Study: {unpacking.STUDIES / study.name}.yaml")
     print(f"Summary: {refresh_summary(study, Store()).page}")
-    output = next(output for output in study.outputs.values() if output.rows)
-    command = rerun_command(study, output, output.rows[0])
+    output, row = next((o, row) for o in study.outputs.values() for row in o.rows if row.runs)
+    command = rerun_command(study, output, row)
     if any(untrusted_marker(cell.model.folder) for cell in study.cells.values()):
         print(f"Its code has not been run. Read it in {unpacking.STUDIES / study.name} first.")
         command += " --trust"

@@ -39,6 +39,8 @@ def rerun(
     study, store = checked_study(None, launch.overrides, jobs_use_this_python=False), Store()
     StudyFolder(study, store).check_owner()
     output, row = select(study, name, selector)
+    if row.predictions:
+        raise SqoopError(f"That cell is read from {row.predictions}. Name one that sqoop trains.")
     runs = _new_runs(row, new_seeds, store) if new_seeds else _own_runs(row, seeds)
     folders = [store.run(run) for run in runs]
     if launch.dry_run:

@@ -13,12 +13,12 @@ from sqoop.errors import SqoopError, suggest
 from sqoop.home import HOME
 from sqoop.storage import Json, listed
 from sqoop.store.folders import RESERVED
-from sqoop.study.fields import EMPTY, TEXT, as_list, refuse
+from sqoop.study.fields import EMPTY, TEXT, as_list, is_null, refuse
 
 PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
 PARENTS = ("extends", "settings_from")  # the keys that name studies to inherit from, in order
 # The keys that `settings_from` does not inherit.
-_NOT_SETTINGS = ("title", "protocol", "outputs", "questions", "test_sets")
+_NOT_SETTINGS = ("title", "protocol", "outputs", "questions", "test_sets", "predictions")
 _MAX_DEPTH = 8  # of `extends`, and of nesting within a file
 
 
@@ -98,6 +98,8 @@ def with_paths(
         match keys := (*at, str(key)):
             case ("data", "source") | ("test_sets", _, "source") if isinstance(value, str):
                 changed[key] = change(keys, value) if value else value
+            case ("predictions", _) if isinstance(value, str) and not is_null(value):
+                changed[key] = change(keys, value)
             case ("splits", _, "pairs") | ("splits", _, "held_out_relations", _):
                 changed[key] = change(keys, value) if names_a_file(value) else value
             case ("models", _, "class"):

@@ -37,9 +37,9 @@ def shortcuts(results: Results) -> Finding:
         Distractors=lines.distractors + lines.in_study.map({True: " (used)", False: ""}),
         error=errors + lines.best.map(lambda best: " (best)" if best else ""),
     )
-    wide = lines.groupby(["Distractors", "rhs", "dataset", "shortcut"], sort=False).error.first()
+    keys = ["Distractors", "rhs", "settings", "dataset", "shortcut"]
+    wide = lines.groupby(keys, sort=False).error.first()
     wide = wide.unstack(sort=False).rename(columns=SHORTCUTS).reset_index().astype(str)
-    one_a_split = found.dataset.nunique() == found.rhs.nunique()
     return Finding(
         "Shortcut baselines",
         "Held-out error (%) of rules that never compare X with Y, fitted on train and scored "
@@ -47,7 +47,7 @@ def shortcuts(results: Results) -> Finding:
         "among all objects. A model near the best rule need not have learnt anything about pairs. "
         "For the distractors modes that the study does not use, rules are fitted on 50,000 "
         "examples at most.",
-        wide.drop(columns=["dataset"] if one_a_split else []).rename_axis(columns=None),
+        table(wide.drop(columns="dataset").rename_axis(columns=None)),
         study_csv(results.study, found),
     )
 

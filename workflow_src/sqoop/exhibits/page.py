@@ -228,15 +228,15 @@ def _so_far(results: Results) -> list[tuple[Output, Row, DataFrame]]:
     for output in study.outputs.values():
         for row in output.rows:
             runs = results.shown(row)
-            if len(runs) and row.seeds == study.cell_rows[row.cell.name].seeds:
+            if row.runs and len(runs) and row.seeds == study.cell_rows[row.cell.name].seeds:
                 found.setdefault(row.cell.name, (output, row, runs))
     is_unfinished = not study.runs.keys() <= set(results.runs.run)
     return list(found.values()) if is_unfinished and len(found) <= _FEW_CELLS else []
 
 
 def anchor(output: Output, row: Row) -> str:
-    """The id of the row's opened cell on the page."""
-    return f"cell-{output.name}-{output.rows.index(row) + 1}"
+    """The id of the row's opened cell on the page. A pooled row opens its first member."""
+    return f"cell-{output.name}-{output.rows.index(row.members[0] if row.members else row) + 1}"
 
 
 def _featured(results: Results) -> list[Row]:
