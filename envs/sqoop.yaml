@@ -6,7 +6,7 @@ dependencies:
   - filelock>=3.13
   - h5py>=3.11
   - jinja2>=3.1
-  - markupsafe>=2.1
+  - markupsafe>=2.1.2
   - matplotlib-base>=3.8.4
   - numpy>=2.4.5
   - pandas>=2.3.3

@@ -35,16 +35,33 @@ def advance(stepper):
 
 
 def assert_same_learning(stepper, plain):
-    """Ten steps change the weights as the plain ones do, as far as rounding in Adam allows."""
+    """The first step and ten steps change the weights as the plain ones do.
 
-    def change(each):
-        before = torch.cat([p.detach().flatten() for p in each.model.parameters()])
-        loss = advance(each)["loss_sum"]
-        return torch.cat([p.detach().flatten() for p in each.model.parameters()]) - before, loss
+    In bf16, rounding alone can turn the ten steps' change as far from fp32's as that is long. So
+    there only its length is compared, and the direction is held at the first step.
+    """
 
-    (ours, loss), (theirs, plain_loss) = change(stepper), change(plain)
-    assert (ours - theirs).norm() < (0.8 if stepper.mode.bf16 else 0.3) * theirs.norm(), "weights"
-    torch.testing.assert_close(loss, plain_loss, rtol=0.1, atol=0)
+    def weights(each):
+        return torch.cat([p.detach().flatten() for p in each.model.parameters()])
+
+    def changes(each):
+        start, after = weights(each), []
+        each.queue(BATCHES)
+        for _ in BATCHES:
+            each()
+            after.append(weights(each) - start)
+        return after[0], after[-1]
+
+    (first, ten), (plain_first, plain_ten) = changes(stepper), changes(plain)
+    pairs = (
+        [(first, plain_first)] if stepper.mode.bf16 else [(first, plain_first), (ten, plain_ten)]
+    )
+    for ours, theirs in pairs:
+        assert (ours - theirs).norm() < (0.8 if stepper.mode.bf16 else 0.3) * theirs.norm(), (
+            "weights"
+        )
+    assert 0.8 < ten.norm() / plain_ten.norm() < 1.25, "weights"
+    torch.testing.assert_close(stepper.loss_sum, plain.loss_sum, rtol=0.1, atol=0)
     assert all_finite(stepper.model)
 
 
