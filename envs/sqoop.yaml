@@ -5,7 +5,7 @@ dependencies:
   - python>=3.11
   - filelock>=3.13
   - h5py>=3.11
-  - jinja2>=3.1
+  - jinja2>=3.1.6
   - markupsafe>=2.1.2
   - matplotlib-base>=3.8.4
   - numpy>=2.4.5
