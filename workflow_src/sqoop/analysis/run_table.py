@@ -8,15 +8,24 @@ from sqoop.analysis.records import Records
 from sqoop.storage import Json
 from sqoop.study.axes import STANDING, spell_value
 from sqoop.study.grid import Study, measures_in_use
-from sqoop.study.measures import DERIVED, MEASURES, ON_TEST_SET, SCALAR, SEEN_IN_TEST_SET, STORED
+from sqoop.study.measures import (
+    DERIVED,
+    MEASURES,
+    OF_LAYOUTS_ON_SEEN,
+    ON_TEST_SET,
+    SCALAR,
+    SEEN_IN_TEST_SET,
+    STORED,
+)
 from sqoop.study.runs import FIRST_REPLICATION_SEED
 
 _COLUMNS = (
     *("run", "model", "rhs", "p0", "variant", "seed", "origin", "replication", "status"),
-    *STORED,
+    *(name for name in STORED if name not in OF_LAYOUTS_ON_SEEN),
     *("steps", "seconds", "setup_seconds", "ms_per_step", "hardware", "path", "precision"),
     *("commit", "source", "older_code", "dataset_checksum", "cell"),
     *DERIVED,
+    *OF_LAYOUTS_ON_SEEN,
 )
 _CURVES = (
     *("step", "train_loss", "train_error_pct", "val_seen_error_pct", "val_error_pct"),
@@ -53,7 +62,9 @@ def runs_table(records: Records) -> DataFrame:
 def _derived(record: RunRecord) -> Json:
     curves = record.curves
     chosen = curves["step"] == record.measures.get("step")
+    p_tree = record.measures.get("p_tree_final")
     return {
+        "p_tree_distance": None if p_tree is None else abs(p_tree - 0.5),
         "val_error_pct": next(iter(curves["val_error_pct"][chosen]), None),
         "parameters": record.parameters,
         "train_seconds": round(sum(s.seconds + s.setup_seconds for s in record.training), 2),

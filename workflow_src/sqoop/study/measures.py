@@ -20,6 +20,10 @@ _PER_SELECTION = {
 }
 _QUALIFIERS = {"": "", "_by_seen": ", best on seen pairs", "_last": ", last weights"}
 
+OF_LAYOUTS_ON_SEEN = {
+    f"seen_error_pct_{layout}_last": f"Seen-pair error of the {layout} alone (%), last weights"
+    for layout in ("tree", "chain")
+}
 STORED = {
     name + suffix: label + qualifier
     for suffix, qualifier in _QUALIFIERS.items()
@@ -29,11 +33,13 @@ STORED = {
     "tree_alone_error_pct": "Error of the tree alone (%)",
     "chain_alone_error_pct": "Error of the chain alone (%)",
     "kappa": "Attention quality, kappa",
+    **OF_LAYOUTS_ON_SEEN,
 }
 DERIVED = {
     "val_error_pct": "Validation error (%)",
     "parameters": "Parameters",
     "train_seconds": "Training time (s)",
+    "p_tree_distance": "Distance of the final p(tree) from 0.5",
 }
 MEASURES = STORED | DERIVED
 
@@ -58,7 +64,7 @@ NAMED_MEASURE = f"^({_PREFIXES}){NAME.pattern}$"
 
 
 def read_measure(word: object, test_sets: Iterable[str], path: str) -> str:
-    """The measure that `word` names. Any scalar passes here, and `preflight.py` checks it."""
+    """The measure that `word` names. Any scalar passes here, and `checked_study` checks it."""
     if isinstance(word, str) and word.startswith(SCALAR):
         if not NAME.fullmatch(word.removeprefix(SCALAR)):
             refuse(path, f"{word[:60]!r} is no scalar. A name has letters, digits and _.")
@@ -74,7 +80,7 @@ def further_test_of(measure: str) -> str:
 
 def weights_suffix(measure: str) -> str:
     """The one of `SUFFIXES` that stands for the weights that the measure describes."""
-    if measure == "p_tree_final":
+    if measure.startswith("p_tree_"):
         return SUFFIXES["last"]
     return next(
         (s for s in SUFFIXES.values() if s and measure in STORED and measure.endswith(s)), ""
@@ -106,4 +112,6 @@ def limits(measure: str) -> tuple[float, float]:
     """The least and the most that the measure can be."""
     if measure.startswith(SCALAR):
         return -math.inf, math.inf
-    return 0, 1 if measure in ("p_tree_final", "kappa") else 100 if is_error(measure) else math.inf
+    return 0, 1 if measure.startswith(("p_tree_", "kappa")) else 100 if is_error(
+        measure
+    ) else math.inf

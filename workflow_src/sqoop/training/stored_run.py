@@ -13,6 +13,7 @@ from sqoop.data.dataset import Dataset
 from sqoop.errors import SqoopError
 from sqoop.fast.usage import watching
 from sqoop.models import instantiate
+from sqoop.models.protocols import MixesLayouts
 from sqoop.storage import Json
 from sqoop.store.code_digest import code_of
 from sqoop.store.file_watch import files_entry
@@ -156,6 +157,12 @@ class StoredRun:
             measures["kappa"] = test.structure(model)["kappa"]
         if "p_tree" in history.curves:
             measures["p_tree_final"] = history.curves["p_tree"][-1]
+        if isinstance(model, MixesLayouts):
+            seen, input = self.dataset.for_training().part("val_seen"), self.run.cell.training.input
+            alone = Scorer(self.dataset, seen, self.device, input).layout_errors(
+                self.select("last")
+            )
+            measures |= {f"seen_error_pct_{layout}_last": error for layout, error in alone.items()}
         return {
             "run": self.run.name,
             "settings": history.settings,
