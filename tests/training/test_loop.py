@@ -106,6 +106,12 @@ def test_each_selection_is_the_earliest_best_and_is_scored_on_test(tiny_dataset,
     for layout, logit in (("tree", 50), ("chain", -50)):
         model.tree_logit.fill_(logit)
         assert measures[f"{layout}_alone_error_pct"] == error(model(images, questions))
+    seen = sqoop.load_dataset(tmp_path / "data", "val_seen")
+    images, questions, answers = torch.utils.data.default_collate(list(seen))
+    model.load_state_dict(group(tensors, "last"))
+    for layout, logit in (("tree", 50), ("chain", -50)):
+        model.tree_logit.fill_(logit)
+        assert measures[f"seen_error_pct_{layout}_last"] == error(model(images, questions))
     assert measures["p_tree_final"] == pytest.approx(
         tensors["last.tree_logit"].sigmoid().item(), abs=1e-5
     )

@@ -112,6 +112,6 @@ def limits(measure: str) -> tuple[float, float]:
     """The least and the most that the measure can be."""
     if measure.startswith(SCALAR):
         return -math.inf, math.inf
-    return 0, 1 if measure.startswith(("p_tree_", "kappa")) else 100 if is_error(
-        measure
-    ) else math.inf
+    if measure.startswith(("p_tree_", "kappa")):
+        return 0, 1
+    return 0, 100 if is_error(measure) else math.inf
