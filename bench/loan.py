@@ -28,6 +28,7 @@ from waves import wave
 
 log = logging.getLogger("sqoop.bench")
 
+STUDIES = ["text-rates", "paper"]  # the first tests why two cells differ from the paper's
 TIMING_SHARE = 0.1  # of a loan; the rest is for whole runs
 
 
@@ -97,7 +98,7 @@ def main() -> None:
     add = parser.add_argument
     add("out", type=Path, metavar="OUT", help="a folder: the only thing that has to be kept")
     add("--minutes", required=True, help="to stop within")
-    add("--study", default="paper")
+    add("--study", action="append", help=f"repeat it to train several in turn; default: {STUDIES}")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the study")
     add("--skip", nargs="+", default=[], metavar="RUN", help="runs that are training elsewhere")
     add("--time", nargs="*", metavar="MODEL", help="time only these; with no name, none")
@@ -105,9 +106,11 @@ def main() -> None:
     add("--profile", action="store_true", help="also list the costliest kernels")
     args = parser.parse_args()
     deadline = started + 60 * Field(1.0, exclusive=True).read(args.minutes, "--minutes")
-    study = checked_study(args.study, parse_assignments(args.set))
-    skip = [pick(name, study.runs, "--skip") for name in args.skip]
-    guard_cpu(list(study.runs.values()), study.execution, "--set execution.allow_cpu=true")
+    studies = [checked_study(name, parse_assignments(args.set)) for name in args.study or STUDIES]
+    names = [name for study in studies for name in study.runs]
+    skip = [pick(name, names, "--skip") for name in args.skip]
+    for study in studies:
+        guard_cpu(list(study.runs.values()), study.execution, "--set execution.allow_cpu=true")
     args.out.mkdir(parents=True, exist_ok=True)
     handlers = [logging.StreamHandler(), logging.FileHandler(args.out / "log.txt")]
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%T", handlers=handlers)
@@ -117,12 +120,14 @@ def main() -> None:
     from sqoop.exhibits.formats import to_text
     from step import table
 
-    machine = limits(study.execution)
-    timings = Timings(study, Archive(args.out / "records.tar", Store()), machine)
+    timed = studies[-1]
+    machine = limits(timed.execution)
+    timings = Timings(timed, Archive(args.out / "records.tar", Store()), machine)
     timed_by = started + TIMING_SHARE * (deadline - started)
-    failures = time_steps(study, timings, machine, args, timed_by)
+    failures = time_steps(timed, timings, machine, args, timed_by)
     try:
-        work(study, Store(), deadline - time.monotonic(), timings.archive.path, skip=skip)
+        for study in studies:
+            work(study, Store(), deadline - time.monotonic(), timings.archive.path, skip=skip)
     finally:
         log.info("%s\n%s", machine["hardware"], to_text(table(timings.results)))
     if failures:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from sqoop.config.loading import load_study
@@ -66,6 +67,25 @@ def test_a_loan_goes_on_where_the_last_one_ended_and_repeats_nothing(here):
     shutil.copytree("results/published", "third/results/published")
     assert on_gpu("third", study, "--time").returncode == 0
     assert [trained_on(m) for m in ("first", "second", "third")] == [[f"seed{n}"] for n in range(3)]
+
+
+def test_a_loan_trains_its_studies_in_turn_into_one_archive(here):
+    first = write_study("first.yaml", training={"lr": 0.02})
+    second = write_study(here / "second.yaml")
+    done = on_gpu("machine", first, "--study", second, "--time")
+    assert done.returncode == 0, done.stderr
+    runs = [name for study in (first, second) for name in load_study(study).runs]
+    assert done.stderr.index(runs[0]) < done.stderr.index(runs[1])
+    assert {f"runs/{name}.json" for name in runs} <= set(read_archive(here / "out/records.tar"))
+
+
+def test_the_texts_rates_change_one_setting_of_two_of_the_papers_cells():
+    papers = [run.cell for run in load_study().runs.values()]
+    cells = {run.cell.model.name: run.cell for run in load_study("text-rates").runs.values()}
+    for model, key, rate in (("stochastic-residual", "structure_lr", 1e-3), ("film", "lr", 3e-4)):
+        cell = cells[model]
+        assert getattr(cell.training, key) == 1e-4
+        assert replace(cell, training=replace(cell.training, **{key: rate})) in papers
 
 
 def test_a_failed_timing_is_named_and_costs_no_run(here):

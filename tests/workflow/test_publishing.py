@@ -192,10 +192,8 @@ def test_a_cut_archive_is_refused(here, capsys, size):
 
 
 def test_the_committed_records_belong_to_the_shipped_studies():
-    store, studies = (
-        Store(ROOT / "results"),
-        list(map(load_study, [*PROTOCOLS, "mini", "beyond", "priors", "layout-rate"])),
-    )
+    names = [*PROTOCOLS, "mini", "beyond", "priors", "layout-rate", "text-rates"]
+    store, studies = Store(ROOT / "results"), list(map(load_study, names))
     known = {
         store.published_dataset(d): "dataset-record" for s in studies for d in s.datasets.values()
     }

@@ -186,11 +186,8 @@ def work(args: Namespace) -> None:
 def publish(args: Namespace) -> None:
     from sqoop.exchange.publishing import publish
 
-    names = (
-        [*PROTOCOLS, "mini", "beyond", "priors", "layout-rate"]
-        if args.study is None
-        else [args.study]
-    )
+    shipped = [*PROTOCOLS, "mini", "beyond", "priors", "layout-rate", "text-rates"]
+    names = shipped if args.study is None else [args.study]
     added = publish(args.archive, [load_study(name) for name in names], Store())
     print(*added, f"Published {len(added)} new record(s).", sep="\n")
     for folder in args.weights:
