@@ -72,6 +72,18 @@ def test_the_manual_gives_every_full_size_run_as_its_record_does(published_cells
     assert sorted(table_rows("docs/full-size.md", "each seed")) == sorted(expected)
 
 
+def test_the_manual_gives_every_run_of_layout_rate_as_its_record_does():
+    layouts = "seen_error_pct_tree_last", "seen_error_pct_chain_last"
+    names = "p_tree_final", "test_error_pct_last", *layouts
+    expected = [
+        [str(row.cell.training.structure_lr), str(record["seed"])]
+        + [f"{record['measures'][name]:.2f}" for name in names]
+        for row in load_study("layout-rate").cell_rows.values()
+        for record in published_records(row)
+    ]
+    assert expected and table_rows("docs/full-size.md", "`structure_lr`") == expected
+
+
 def test_the_manual_gives_the_h200s_steps_and_the_hours_that_follow_from_them():
     timings = read_csv(ROOT / "workflow_src/sqoop/cost/h200_timings.csv")
     columns = "compiled_ms", "kernels_ms", "kernels_five_together_ms"
