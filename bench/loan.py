@@ -28,7 +28,8 @@ from waves import wave
 
 log = logging.getLogger("sqoop.bench")
 
-STUDIES = ["text-rates", "paper"]  # the first tests why two cells differ from the paper's
+# `text-rates` goes first, because it may explain the two cells that differ most from the paper.
+STUDIES = ["text-rates", "paper"]
 TIMING_SHARE = 0.1  # of a loan; the rest is for whole runs
 
 

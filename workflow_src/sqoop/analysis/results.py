@@ -74,7 +74,7 @@ class Results:
 
     @cached_property
     def _groups(self) -> dict[object, DataFrame]:
-        """The runs of `placed` by their place and whether they are shown. Other keys have none."""
+        """The runs of `placed` by (place, is shown). Any other key gives an empty table."""
         none = self.placed[:0]
         return defaultdict(lambda: none, iter(self.placed.groupby(["place", "shown"])))
 

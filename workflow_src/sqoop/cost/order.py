@@ -7,7 +7,7 @@ from sqoop.cost.speeds import h200_speeds
 from sqoop.study.grid import Study
 from sqoop.study.runs import Run
 
-# As (model, rhs, p0).
+# These cells are trained before all others, in this order. Each is (model, rhs, p0).
 _FIRST: list[tuple[str, int, float | None]] = [
     ("chain-find", 1, None),
     *[("mac", rhs, None) for rhs in (1, 2)],

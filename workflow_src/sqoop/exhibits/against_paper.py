@@ -93,7 +93,7 @@ def values(results: Results) -> list[Value]:
     for line in cells_table(results, list(results.study.outputs.values())).itertuples():
         is_shown = line.metric == ERROR or (line.metric == _P_TREE and line.compared)
         if is_shown and line.n:
-            # Of the outputs that share a cell, that which is judged has the paper's seeds.
+            # Several outputs may show one cell. The one with the verdict has the paper's seeds.
             key = line.row.cell.name, line.metric
             best[key] = max(best.get(key, line), line, key=lambda at: (at.compared, at.runs))
     found = []

@@ -53,7 +53,7 @@ def observations(inside: Inside) -> str:
 
 
 def _of_x_and_y(modules: DataFrame) -> str:
-    """What they show of a run whose first two modules are given X and Y."""
+    """What the typical responses show of a run whose first two modules are given X and Y."""
     first, second, _ = modules.itertuples()
     sentences = []
     if first.seen_y >= _SINGLES_OUT > first.held_out_y:

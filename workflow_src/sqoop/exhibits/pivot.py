@@ -69,7 +69,7 @@ def _pooled(line: Any) -> str:
 
 
 def counts(line: Any, output: Output) -> str:
-    """How many runs fitted / succeeded. Each held-out error has them, or else the first measure."""
+    """How many runs fitted / succeeded. It is shown for held-out errors and the main measure."""
     is_counted = line.metric in (*ERRORS.values(), main_measure(output.metrics))
     if not (output.counts and is_counted) or isna(line.fitted):
         return ""

@@ -78,9 +78,8 @@ class StudyFolder:
     def write_snapshot(self, records: Records) -> None:
         """Note that the files are made from `records`, and remove those of dropped outputs."""
         if earlier := self._earlier():
-            dropped = {f for o in earlier.outputs.values() for f in self.files_of(o)} - {
-                *self.files()
-            }
+            before = {file for output in earlier.outputs.values() for file in self.files_of(output)}
+            dropped = before - set(self.files())
             rules = {"tables": "aggregate", "figures": "plot"}
             remove([*dropped, *(self.log(f"{rules[f.parent.name]}-{f.stem}") for f in dropped)])
         write_atomically(self.snapshot, self._fingerprint(records))

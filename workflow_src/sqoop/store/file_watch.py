@@ -54,7 +54,7 @@ _WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 class Watch:
     """What one model has read since its modules were imported."""
 
-    current: "Watch | None" = None  # It is that of the model that was built last.
+    current: "Watch | None" = None  # the watch of the model that was built last
 
     def __init__(self, model: ModelSettings) -> None:
         self.model, self.code, self._folders = model, code_of(model), code_folders(model)
