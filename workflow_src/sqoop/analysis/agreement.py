@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqoop.analysis.inference import LEVEL, Sample
+from sqoop.analysis.paper import CUT_OFF
 from sqoop.analysis.records import PUBLISHED
 from sqoop.analysis.results import Results
 from sqoop.analysis.verdicts import ROUNDING, interval
 from sqoop.study.grid import Row
 
 ALIKE = "not told apart"
-# The published cell whose missing seeds were not left out at random, by its model and rhs.
-_CUT_OFF = ("attention-find", 18)
 
 
 class Agreement(NamedTuple):
@@ -49,7 +48,7 @@ def agreement(ours: Sample, paper: Sample) -> Agreement | None:
 def caveat(results: Results, rows: Iterable[Row]) -> str:
     """A warning if one of the rows shows published runs that are known to flatter it."""
     for row in rows:
-        runs, is_that_cell = results.shown(row), (row.keys["model"], row.cell.data.rhs) == _CUT_OFF
+        runs, is_that_cell = results.shown(row), (row.keys["model"], row.cell.data.rhs) == CUT_OFF
         if is_that_cell and results.judges_numbers and list(runs.origin) == [PUBLISHED] * 5:
             return (
                 f"The five runs of {row.title} flatter that cell. Five more were cut off near "

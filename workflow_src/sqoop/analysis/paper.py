@@ -18,6 +18,8 @@ KEYS = ("source", "model", "rhs", "p0", "variant", "metric")
 # The models that the paper's main findings set side by side.
 TREE_AND_CHAIN = (("tree-residual", "chain-residual"), ("tree-find", "chain-find"))
 BEST_GENERIC = ("film", "mac")
+# The model and rhs of our published cell whose missing seeds were not left out at random.
+CUT_OFF = ("attention-find", 18)
 
 # Table 3: stem layers, subsampling, steps and batch size.
 TRAINING_DETAILS = {
