@@ -31,3 +31,8 @@ def suggest(word: object, valid: Iterable[object]) -> str:
     near = get_close_matches(str(word).lower(), names, n=1)
     hint = f"Did you mean {near[0]!r}? " if near else ""
     return f"{hint}Valid: {', '.join(names) or 'none'}."
+
+
+def in_one_line(error: Exception) -> str:
+    """The start of an error's message, for a line of the log."""
+    return " ".join(str(error).split())[:400]

@@ -38,7 +38,7 @@ from sqoop.store.outdated import stored_makers
 from sqoop.store.trust import untrusted_marker
 from sqoop.study.grid import Study
 from sqoop.study.runs import Cell, Run
-from sqoop.study.settings import RELATIONS
+from sqoop.training.study_checks import try_model
 
 SETTINGS = "settings.json"
 _PACKAGES = ("numpy", "pandas", "scipy", "snakemake", "torch")
@@ -115,10 +115,7 @@ def _files_read(cell: Cell, runs: list[Run], store: Store) -> set[str]:
     makers = {maker for record in records if record for maker in stored_makers(record)}
     names = {name for maker in makers for name in maker.held_to(cell.model)[1]}
     if all(maker.files is None for maker in makers) and not untrusted_marker(cell.model.folder):
-        from sqoop.models.trial import check_model
-
-        channels, side = cell.input_shape
-        check_model(cell.model, cell.data.symbols + len(RELATIONS), side, channels)
+        try_model(cell)
         names.update(files_read(cell.model) or ())
     return names
 

@@ -6,11 +6,10 @@ to the record, and trains nothing.
 
 import re
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 from sqoop.errors import SqoopError
-from sqoop.storage import Json, Stamp, digest, read_json, stamp_of
+from sqoop.storage import Json, cached_until_changed, digest, read_json
 from sqoop.study.fields import TEXT, pick, refuse, with_tuples
 from sqoop.study.settings import ALPHABET, RELATIONS, DataSettings
 
@@ -50,7 +49,7 @@ class Extras:
 
     def not_in(self, record: Path) -> "Extras":
         """The test sets and views that the record's file lacks."""
-        stored = _stored_keys(record, stamp_of(record)) if self else frozenset()
+        stored = _stored_keys(record) if self else frozenset()
         test_sets = tuple(each for each in self.test_sets if ("test_sets", each.key) not in stored)
         return Extras(test_sets, tuple(v for v in self.views if ("views", v) not in stored))
 
@@ -66,8 +65,8 @@ class Extras:
 NO_EXTRAS = Extras()
 
 
-@lru_cache(maxsize=100_000)
-def _stored_keys(record: Path, stamp: Stamp | None) -> frozenset[tuple[str, str]]:
+@cached_until_changed
+def _stored_keys(record: Path) -> frozenset[tuple[str, str]]:
     """The entry and key of each extra in a record. A damaged one is left to its reader."""
     try:
         content = read_json(record, "run-record")

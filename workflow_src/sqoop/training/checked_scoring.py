@@ -4,6 +4,7 @@ import logging
 
 from torch import nn
 
+from sqoop.errors import in_one_line
 from sqoop.fast import accelerate
 from sqoop.fast.usage import watching
 from sqoop.training.evaluation import Scorer
@@ -27,7 +28,7 @@ class FastForm:
                     require_same_scores(self._model, plain, next(scorer.batches()))
                 return self._model
             except Exception as error:  # Compilers and drivers raise errors of every type.
-                reason = " ".join(str(error).split())[:400]
+                reason = in_one_line(error)
                 log.warning("Scoring takes the plain model, as the fast one fails (%s).", reason)
                 self._model = None
         return plain

@@ -9,6 +9,7 @@ import torch
 
 from sqoop.data.dataset import Dataset
 from sqoop.data.drawing import draw, ink, pack
+from sqoop.errors import in_one_line
 from sqoop.fast import gpu
 from sqoop.storage import Array
 from sqoop.store.code_digest import code_of
@@ -51,10 +52,8 @@ def build_stepper(
 ) -> Stepper:
     """The run's freshly initialised model, ready to step in the fastest mode allowed."""
     cell, size = run.cell, dataset.settings.image_size
-    first_weights, batch_size = (
-        first_model(run, dataset, device).state_dict(),
-        cell.training.batch_size,
-    )
+    first_weights = first_model(run, dataset, device).state_dict()
+    batch_size = cell.training.batch_size
     rows, atlas = pack(dataset.part("train"), device), ink(dataset, device)
 
     def build(mode: Mode, batch_size: int) -> Stepper:
@@ -174,7 +173,7 @@ def fast_stepper(build: Build, modes: Sequence[Mode], batches: Array, shape: obj
                 "The %s step cannot be used (%s: %s). Falling back to a slower one.",
                 mode.name,
                 type(error).__name__,
-                " ".join(str(error).split())[:400],
+                in_one_line(error),
             )
     return build(PLAIN, batch_size)
 

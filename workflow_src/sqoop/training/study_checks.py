@@ -71,12 +71,13 @@ def _check_own_models(study: Study) -> dict[str, list[str] | None]:
         model, key = cell.model, repr([cell.model, cell.input_shape])
         if model.own_class and key not in tried:
             code_of(model)  # which refuses a file that is missing or has a syntax error
-            tried[key] = _try_model(cell) if _can_build(model) else None
+            tried[key] = try_model(cell) if _can_build(model) else None
         scalars[name] = tried.get(key, [])
     return scalars
 
 
-def _try_model(cell: Cell) -> list[str]:
+def try_model(cell: Cell) -> list[str]:
+    """Run the cell's model on one batch, and return the names of the scalars that it reports."""
     from sqoop.models.trial import check_model
 
     channels, side = cell.input_shape

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from sqoop.errors import in_one_line
 from sqoop.training.evaluation import Scorer
 from sqoop.training.graphs import capture
 
@@ -44,7 +45,7 @@ class Validation:
             self._graph.replay()
             torch.testing.assert_close(self._logits, called, rtol=1e-3, atol=1e-3, equal_nan=True)
         except Exception as error:  # A driver raises errors of every type.
-            reason = " ".join(str(error).split())[:400]
+            reason = in_one_line(error)
             log.warning("Validation cannot be a CUDA graph (%s), and so is slower.", reason)
             return False
         return True
