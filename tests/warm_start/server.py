@@ -37,7 +37,10 @@ def next_request(listener):
         listener.close()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         _, streams, *_ = socket.recv_fds(client, 1, 3)
-        request = json.loads(client.makefile().readline())
+        line = client.makefile().readline()
+        if not line.endswith("\n"):  # The client was killed before it had asked for anything.
+            os._exit(0)
+        request = json.loads(line)
         if worker := os.fork():
             report_on(worker, client)
         client.close()
