@@ -5,6 +5,7 @@ A page has over a hundred of these, so they are small inline SVG, not matplotlib
 
 import io
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -143,8 +144,8 @@ def _runs_table(output: Output, seeds: list[int], runs: DataFrame) -> DataFrame:
 
 
 def short_commits(commits: list[str]) -> str:
-    """The commits as one text, with each hash cut to ten digits."""
-    return "; ".join(c[:10] + ("-dirty" if c[10:].endswith("-dirty") else "") for c in commits)
+    """The commits as one text. Each hash is cut to ten digits, and keeps a note such as -dirty."""
+    return re.sub(r"([0-9a-f]{10})[0-9a-f]+", r"\1", "; ".join(commits))
 
 
 def _plot(name: str, row: Row, runs: list[RunRecord], shortcut: float | None) -> Plot:
