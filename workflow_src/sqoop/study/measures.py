@@ -113,5 +113,5 @@ def limits(measure: str) -> tuple[float, float]:
     if measure.startswith(SCALAR):
         return -math.inf, math.inf
     if measure.startswith(("p_tree_", "kappa")):
-        return 0, 1
+        return 0, 0.5 if measure == "p_tree_distance" else 1
     return 0, 100 if is_error(measure) else math.inf
