@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import sqoop
+from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.claims import judge_claims
 from sqoop.config.loading import load_study
 from sqoop.cost.estimates import gpu_seconds, gpu_work_seconds
@@ -82,6 +83,14 @@ def test_the_manual_gives_every_run_of_layout_rate_as_its_record_does():
         for record in published_records(row)
     ]
     assert expected and table_rows("docs/full-size.md", "`structure_lr`") == expected
+
+
+def test_the_manual_gives_the_tests_of_layout_rate_as_its_records_do(tmp_path):
+    questions = answer_questions(results_of(load_study("layout-rate"), Store(tmp_path)))
+    parts = [part for question in questions for part in question.parts]
+    rows = table_rows("docs/full-size.md", "outcome")
+    assert [row[-2:] for row in rows] == [[part.observed, part.verdict] for part in parts]
+    assert parts[0].estimate.interval[1] <= 0.5  # No p(tree) is further than that from 0.5.
 
 
 def test_the_manual_gives_the_h200s_steps_and_the_hours_that_follow_from_them():

@@ -134,7 +134,7 @@ def test_the_whole_grid_fits_the_window(width, grid, browser):
     assert "GPU hours: 12.00 here" in text(find(browser, "#provenance"))  # 480 times 90 s
     assert "CPU hours: 0.00 here" in text(find(browser, "#provenance"))
     figures = [*map(box, find_all(browser, "img")), box(find(open_a_cell(browser), ".map"))]
-    assert len(figures) == 9 and all(f["width"] > 300 and f["right"] <= width for f in figures)
+    assert len(figures) == 10 and all(f["width"] > 300 and f["right"] <= width for f in figures)
     assert_sound(browser, 500)
 
     visit(browser, grid / "report.html", width)

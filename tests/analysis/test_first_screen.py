@@ -2,7 +2,7 @@
 
 import re
 from itertools import combinations
-from statistics import mean
+from statistics import mean, stdev
 
 import matplotlib
 import pytest
@@ -19,7 +19,14 @@ from sqoop.exhibits.style import SETTINGS
 from sqoop.exhibits.summary import refresh_summary
 from sqoop.exhibits.tables import Section
 from sqoop.training import stages
-from support import published_at_rhs_1, published_record, read_csv, results_of, write_study
+from support import (
+    published_at_rhs_1,
+    published_record,
+    published_records,
+    read_csv,
+    results_of,
+    write_study,
+)
 
 
 def error(study, model):
@@ -76,6 +83,26 @@ def test_the_default_page_leads_with_the_full_size_runs_and_keeps_the_miniature_
     visit(browser, default / "alone.html", PHONE)
     find(browser, "#miniature summary").click()
     assert box(find(browser, "#miniature img"))["width"] > 800  # It scrolls, and does not shrink.
+
+
+def test_layout_rate_stands_beside_table_1_and_figure_4_as_a_shortened_study(default, browser):
+    visit(browser, default / "alone.html")
+    aside, shortened = find(browser, "#output-table1 aside"), load_study("layout-rate")
+    assert "cannot reproduce it" in text(aside) and "after a pilot" in text(aside)
+    for said, question in zip(find_all(aside, "li"), shortened.questions, strict=True):
+        assert text(said).startswith(question.ask)
+    lines, rows = find_all(aside, "tbody tr"), shortened.cell_rows.values()
+    for line, row in zip(lines, rows, strict=True):
+        ends = [record["measures"]["p_tree_final"] for record in published_records(row)]
+        assert text(find(line, "td")).startswith(f"{mean(ends):.2f} ± {stdev(ends):.2f}")
+    assert not find_all(aside, ".verdict") and len(find_all(browser, "aside")) == 2
+    assert box(find(browser, "#output-figure4 aside img"))["height"] > 100
+
+
+def test_a_commit_on_the_page_keeps_the_note_that_it_was_not_all_the_code(default):
+    (record, *_) = published_at_rhs_1("paper", "film")
+    commit, note = record["training"][0]["commit"].split("+")
+    assert f"{commit[:10]}+{note}" in (default / "alone.html").read_text()
 
 
 @pytest.mark.parametrize(

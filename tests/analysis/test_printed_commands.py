@@ -26,7 +26,7 @@ def test_every_command_of_the_default_page_passes_a_dry_run(default, study, here
     others = [words for words in runs if words[2] not in targets]
     for words in (["run", "--", *targets, "--profile", "slurm"], *others):
         assert sqoop(*words, "--dry-run", "--quiet") == 0
-    assert ["work"] in commands and len(others) == 2
+    assert ["work"] in commands and len(others) == 4
 
 
 def test_the_command_for_one_gpu_keeps_the_studys_changed_keys(here, monkeypatch):

@@ -55,9 +55,11 @@ def draw_for_the_page(output: Output, results: Results) -> Figure:
 
 
 def page_svg(output: Output, results: Results) -> bytes:
+    """The figure at the page's width if its kind has such a form, and otherwise as printed."""
     sizes = dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), _PAGE_TYPE)
+    draw, sizes = (draw_for_the_page, sizes) if output.kind in BY_AXIS_KINDS else (draw_figure, {})
     with _styled(_own_words(output), sizes):
-        return _saved(draw_for_the_page(output, results), "svg")
+        return _saved(draw(output, results), "svg")
 
 
 def inside_picture(insides: list[Inside], suffix: str, width: float, dpi: int = 300) -> bytes:

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from urllib.parse import quote
 
 import jinja2
-from pandas import DataFrame, isna
+from pandas import DataFrame, Series, isna
 
 from sqoop.analysis.inference import Sample
 from sqoop.config.protocol import identity
@@ -86,6 +86,12 @@ def spread(sample: Sample | None, count: bool = False) -> str:
     style = ",.0f" if sample.mean >= 1000 else ".2f"
     text = f"{sample.mean:{style}}" + ("" if sample.sd is None else f" ± {sample.sd:{style}}")
     return f"{text} (n = {sample.n})" if count else text
+
+
+def span(numbers: Series, style: str = ",.0f") -> str:
+    """The least and the greatest of the numbers, or the one that they all are."""
+    ends = sorted({numbers.min(), numbers.max()}) if numbers.notna().any() else []
+    return " to ".join(format(number, style) for number in ends) or "not run"
 
 
 def bracketed(low: float | None, high: float | None) -> str:

@@ -4,36 +4,30 @@ import base64
 import gzip
 from collections import Counter
 from dataclasses import fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from pandas import DataFrame, Series
+from pandas import DataFrame
 
 from sqoop.analysis.agreement import caveat
-from sqoop.analysis.claims import UNFINISHED, Claim, judge_claims
+from sqoop.analysis.claims import Claim
 from sqoop.analysis.departures import departures
 from sqoop.analysis.integrity import Stretch
 from sqoop.analysis.paper import CITATION
-from sqoop.analysis.records import OUTDATED_WARNING, Records
+from sqoop.analysis.records import OUTDATED_WARNING
 from sqoop.analysis.results import MISFIT_NOTE, Results
 from sqoop.analysis.views import Inside, inside_output, inside_published
-from sqoop.config.loading import load_study
 from sqoop.config.protocol import NONE, deviations, notice
-from sqoop.config.study_files import MINI
-from sqoop.exhibits import against_paper, inside_text, tables
+from sqoop.exhibits import against_paper, inside_text, side_studies, tables
 from sqoop.exhibits.beyond import Finding
 from sqoop.exhibits.cell_view import PLOT, SHADES, CellViews, short_commits
-from sqoop.exhibits.formats import TEMPLATES, data_url, table
+from sqoop.exhibits.formats import TEMPLATES, data_url, span, table
 from sqoop.exhibits.key_findings import answer, key_findings
 from sqoop.exhibits.missing import missing
 from sqoop.exhibits.study_folder import FIGURE_FORMATS, StudyFolder
 from sqoop.exhibits.tables import Section
-from sqoop.storage import Json
-from sqoop.store.folders import Store
 from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
-from sqoop.study.measures import ERROR
 from sqoop.study.selectors import rerun_command
 
 # Snakemake's report shows a page through a base64 data URL, which Chromium leaves blank over 2 MiB.
@@ -73,9 +67,15 @@ def _wide(section: Section) -> str:
     """The address of the figure at the page's width. Empty if it has only its printed form."""
     if section.output.kind not in BY_AXIS_KINDS or not section.cells.runs.any():
         return ""
+    return _drawn(section).wide
+
+
+def _drawn(section: Section) -> Picture:
+    """The figure in the one form that suits the page best. It needs no file on disk."""
     from sqoop.exhibits.figures import page_svg  # matplotlib is slow to import
 
-    return data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
+    url = data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
+    return Picture("", url) if section.output.kind in BY_AXIS_KINDS else Picture(url, "")
 
 
 def _inside_pictures(insides: list[Inside]) -> Picture:
@@ -119,7 +119,9 @@ def render_pages(
         caveat=partial(caveat, results),
         lead=lead,
         leads=leads,
-        miniature=_miniature(results, claims, values),
+        miniature=side_studies.miniature(results, claims, values),
+        layout_rate=side_studies.layout_rate(results),
+        drawn=cache(_drawn),
         insides=insides,
         inside_figure=inside_figure,
         inside_output=partial(inside_output, results=results),
@@ -173,36 +175,6 @@ def _downloads(output: Output, folder: StudyFolder) -> list[Link]:
     """The output's files, of which the first is its SVG if it has a figure."""
     figures = [folder.figure(output.name, s) for s in FIGURE_FORMATS if output.has_figure]
     return list(map(Link.of, [*figures, *(folder.table(output.name, s) for s in ("csv", "tex"))]))
-
-
-def _miniature(
-    results: Results, claims: list[Claim], values: list[against_paper.Value]
-) -> Json | None:
-    """The miniature's published findings, for the paper's page while some claim lacks runs."""
-    is_whole = all(claim.verdict not in UNFINISHED for claim in claims)
-    if results.study.name != "paper" or not results.judges_numbers or is_whole:
-        return None
-    with TemporaryDirectory() as empty:  # so that only the records shipped with sqoop count
-        mini = Results(Records(load_study(str(MINI)), Store(Path(empty))))
-    if mini.runs.empty:
-        return None
-    figure3 = Section(mini.study.outputs["figure3"], mini)
-    # The finding on one object is about the scenes, which both studies share.
-    said = key_findings(results, claims)
-    findings = [each for each in key_findings(mini, judge_claims(mini)) if each not in said]
-    picture, gap = Picture("", _wide(figure3)), _widest_gap(mini, values)
-    return {"findings": findings, "figure3": figure3, "picture": picture, "gap": gap}
-
-
-def _widest_gap(mini: Results, values: list[against_paper.Value]) -> str:
-    """The end of a sentence, on the cell in which the miniature is furthest from full size."""
-    rows = (row for row in mini.study.cell_rows.values() if row.is_plain)
-    small = {row.title_without("variant"): mini.shown(row)[ERROR].mean() for row in rows}
-    both = [(v.title, small[v.title], v.line.mean) for v in values if v.title in small]
-    if not both:
-        return ""
-    title, there, here = max(both, key=lambda cell: abs(cell[1] - cell[2]))
-    return f": {title} errs {there:.0f}% in it, and {here:.0f}% at full size"
 
 
 def _packed(page: str) -> str:
@@ -279,12 +251,7 @@ def _sizes(results: Results) -> DataFrame:
         counts, training = list(results.shown(row).parameters) or [None], row.cell.training
         lines += [(name, count, training.steps, training.batch_size) for count in counts]
     found = DataFrame(lines, columns=["Model", "Parameters", "Steps", "Batch size"])
-    return found.groupby("Model", sort=False).agg(_ends).reset_index()
-
-
-def _ends(numbers: Series) -> str:
-    ends = sorted({numbers.min(), numbers.max()}) if numbers.notna().any() else []
-    return " to ".join(f"{number:,.0f}" for number in ends) or "not run"
+    return found.groupby("Model", sort=False).agg(span).reset_index()
 
 
 def _coverage(results: Results) -> DataFrame:

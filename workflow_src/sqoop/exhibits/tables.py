@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from pandas import DataFrame, Series, isna
+from pandas import DataFrame, isna
 
 from sqoop.analysis.cell_table import (
     CELL_COLUMNS,
@@ -19,7 +19,7 @@ from sqoop.analysis.paper import TRAINING_DETAILS
 from sqoop.analysis.results import MISFIT, MISFIT_NOTE, MIXED_NOTE, SUCCESS, Results, origins
 from sqoop.analysis.selection import late_selection
 from sqoop.exhibits import inside_text
-from sqoop.exhibits.formats import TEMPLATES, bracketed, spread, study_csv, table, to_latex
+from sqoop.exhibits.formats import TEMPLATES, bracketed, span, spread, study_csv, table, to_latex
 from sqoop.exhibits.pivot import COUNTS, Pivot, as_text, counts, ours, pivot
 from sqoop.study.axes import heading
 from sqoop.study.grid import Output
@@ -195,11 +195,6 @@ def _layouts(results: Results) -> DataFrame:
     )
 
 
-def _span(numbers: Series, style: str) -> str:
-    """A setting that may differ by split."""
-    return " to ".join(format(n, style) for n in sorted({numbers.min(), numbers.max()}))
-
-
 def _protocol(results: Results) -> DataFrame:
     plain = [row.cell for row in results.study.cell_rows.values() if row.is_plain]
     models, lines = {cell.model.name: cell.model for cell in plain}, []
@@ -208,10 +203,10 @@ def _protocol(results: Results) -> DataFrame:
         model, line = models[name], {"Model": models[name].label}
         line["Stem layers"] = str(model.options["stem_layers"]) if model.spec else ""
         line["Subsampling"] = str(2 ** len(model.options["stem_pools"])) if model.spec else ""
-        line |= {"Steps": _span(training.steps, ","), "Batch size": _span(training.batch_size, "d")}
+        line |= {"Steps": span(training.steps), "Batch size": span(training.batch_size, "d")}
         ours, printed = " / ".join(list(line.values())[1:]), TRAINING_DETAILS.get(name)
         paper = "{} / {} / {:,} / {}".format(*printed) if printed else ""
-        line |= {"Learning rate": _span(training.lr, "g"), "Paper": paper}
+        line |= {"Learning rate": span(training.lr, "g"), "Paper": paper}
         if paper and results.judges_numbers:
             line["Verdict"] = "same" if ours == paper else "differs"
         lines.append(line)
