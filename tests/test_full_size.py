@@ -85,6 +85,18 @@ def test_the_manual_gives_every_run_of_layout_rate_as_its_record_does():
     assert expected and table_rows("docs/full-size.md", "`structure_lr`") == expected
 
 
+def test_the_manuals_account_of_the_texts_rate_is_that_of_its_records():
+    rows = load_study("layout-rate").cell_rows.values()
+    (row,) = (row for row in rows if row.cell.training.structure_lr == 1e-4)
+    runs = [record["measures"] for record in published_records(row)]
+    page = (ROOT / "docs/full-size.md").read_text()
+    for words, name in (("a p(tree) of", "p_tree_final"), ("err", "test_error_pct")):
+        values = [run[name] for run in runs]
+        assert f"{words} {mean(values):.2f} ± {stdev(values):.2f}" in page
+    leaning = [run["test_error_pct_last"] for run in runs if run["p_tree_final"] < 0.5]
+    assert len(leaning) == 3 and f"chain err {min(leaning):.0f} to {max(leaning):.0f}%" in page
+
+
 def test_the_manual_gives_the_tests_of_layout_rate_as_its_records_do(tmp_path):
     questions = answer_questions(results_of(load_study("layout-rate"), Store(tmp_path)))
     parts = [part for question in questions for part in question.parts]

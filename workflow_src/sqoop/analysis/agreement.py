@@ -46,12 +46,14 @@ def agreement(ours: Sample, paper: Sample) -> Agreement | None:
 
 
 def caveat(results: Results, rows: Iterable[Row]) -> str:
-    """A warning if one of the rows shows published runs that are known to flatter it."""
+    """A warning if one of the rows shows published runs that may flatter it."""
     for row in rows:
         runs, is_that_cell = results.shown(row), (row.keys["model"], row.cell.data.rhs) == CUT_OFF
-        if is_that_cell and results.judges_numbers and list(runs.origin) == [PUBLISHED] * 5:
+        is_partly_published = set(runs.origin) == {PUBLISHED} and len(runs) < len(row.runs)
+        if is_that_cell and is_partly_published and results.judges_numbers:
             return (
-                f"The five runs of {row.title} flatter that cell. Five more were cut off near "
-                "their end, and one of those then erred 18% on the validation set."
+                f"Until all its seeds are in, the runs of {row.title} may flatter that cell. "
+                "A first try at seeds 5 to 9 was cut off near its end, when one of them erred 18% "
+                "on the validation set."
             )
     return ""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from sqoop.config.cell_factory import CellFactory
-from sqoop.config.study_files import MINI, merged_lineage, read_lineage
+from sqoop.config.study_files import SHIPPED, merged_lineage, read_lineage
 from sqoop.store.folders import Store
 from sqoop.study.axes import STANDING
 from sqoop.study.catalogue import PAPERS_MODELS, STAND_IN
@@ -124,7 +124,7 @@ def _of_the_miniature(row: Row) -> dict[str, object]:
 
 @cache
 def _miniature() -> CellFactory:
-    return CellFactory(merged_lineage(read_lineage(MINI)), Store())
+    return CellFactory(merged_lineage(read_lineage(SHIPPED / "mini.yaml")), Store())
 
 
 def _spell(key: str, value: object) -> str:

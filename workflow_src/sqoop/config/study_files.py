@@ -15,7 +15,7 @@ from sqoop.storage import Json, listed
 from sqoop.store.folders import RESERVED
 from sqoop.study.fields import EMPTY, TEXT, as_list, is_null, refuse
 
-PAPER, MINI = HOME / "config.yaml", HOME / "studies" / "mini.yaml"
+PAPER, SHIPPED = HOME / "config.yaml", HOME / "studies"
 PARENTS = ("extends", "settings_from")  # the keys that name studies to inherit from, in order
 # The keys that `settings_from` does not inherit.
 _NOT_SETTINGS = ("title", "protocol", "outputs", "questions", "test_sets", "predictions")
@@ -31,7 +31,7 @@ def find_study(name: str, near: Path = Path()) -> tuple[str, Path]:
     """The name and file of a study given by name or by path."""
     known = {"paper": PAPER} | {
         file.stem: file
-        for folder in (HOME / "studies", Path("studies"))
+        for folder in (SHIPPED, Path("studies"))
         for file in listed(folder, "*.yaml")
     }
     path = near / user_path(name)

@@ -49,7 +49,7 @@ def draw_figure(output: Output, results: Results) -> Figure:
 
 
 def draw_for_the_page(output: Output, results: Results) -> Figure:
-    """A figure of a kind in `BY_AXIS_KINDS` at the page's width, with names on its lines."""
+    """The wide form of a figure that has one, with names on its lines."""
     wide = replace(output, width=_PAGE_WIDTH)
     return _drawn(_PAGE_WIDTH, partial(splits.by_axis, labelled=True), wide, results)
 
@@ -57,7 +57,9 @@ def draw_for_the_page(output: Output, results: Results) -> Figure:
 def page_svg(output: Output, results: Results) -> bytes:
     """The figure at the page's width if its kind has such a form, and otherwise as printed."""
     sizes = dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), _PAGE_TYPE)
-    draw, sizes = (draw_for_the_page, sizes) if output.kind in BY_AXIS_KINDS else (draw_figure, {})
+    draw = draw_for_the_page
+    if not output.has_wide_form:
+        draw, sizes = draw_figure, {}
     with _styled(_own_words(output), sizes):
         return _saved(draw(output, results), "svg")
 

@@ -27,7 +27,7 @@ from sqoop.exhibits.key_findings import answer, key_findings
 from sqoop.exhibits.missing import missing
 from sqoop.exhibits.study_folder import FIGURE_FORMATS, StudyFolder
 from sqoop.exhibits.tables import Section
-from sqoop.study.grid import BY_AXIS_KINDS, Output, Row
+from sqoop.study.grid import Output, Row
 from sqoop.study.selectors import rerun_command
 
 # Snakemake's report shows a page through a base64 data URL, which Chromium leaves blank over 2 MiB.
@@ -65,7 +65,7 @@ class Picture(NamedTuple):
 
 def _wide(section: Section) -> str:
     """The address of the figure at the page's width. Empty if it has only its printed form."""
-    if section.output.kind not in BY_AXIS_KINDS or not section.cells.runs.any():
+    if not section.output.has_wide_form or not section.cells.runs.any():
         return ""
     return _drawn(section).wide
 
@@ -75,7 +75,7 @@ def _drawn(section: Section) -> Picture:
     from sqoop.exhibits.figures import page_svg  # matplotlib is slow to import
 
     url = data_url(_FORMATS["svg"][1], page_svg(section.output, section.results))
-    return Picture("", url) if section.output.kind in BY_AXIS_KINDS else Picture(url, "")
+    return Picture("", url) if section.output.has_wide_form else Picture(url, "")
 
 
 def _inside_pictures(insides: list[Inside]) -> Picture:

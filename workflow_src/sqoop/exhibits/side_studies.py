@@ -8,10 +8,10 @@ from sqoop.analysis.claims import UNFINISHED, Claim, judge_claims
 from sqoop.analysis.records import Records
 from sqoop.analysis.results import Results
 from sqoop.config.loading import load_study
+from sqoop.config.study_files import SHIPPED
 from sqoop.exhibits.against_paper import Value
 from sqoop.exhibits.key_findings import KeyFinding, answer, key_findings
 from sqoop.exhibits.tables import Section
-from sqoop.home import HOME
 from sqoop.storage import Json
 from sqoop.store.folders import Store
 from sqoop.study.measures import ERROR
@@ -22,7 +22,7 @@ def _published(name: str, beside: Results) -> Results | None:
     if beside.study.name != "paper" or not beside.judges_numbers:
         return None
     with TemporaryDirectory() as empty:  # so that only the records shipped with sqoop count
-        study = load_study(str(HOME / "studies" / f"{name}.yaml"))
+        study = load_study(str(SHIPPED / f"{name}.yaml"))
         found = Results(Records(study, Store(Path(empty))))
     return None if found.runs.empty else found
 

@@ -130,6 +130,11 @@ class Output:
         return self.kind in FIGURE_KINDS
 
     @property
+    def has_wide_form(self) -> bool:
+        """Whether its figure is drawn a second time, for the whole width of the page."""
+        return self.kind in BY_AXIS_KINDS
+
+    @property
     def runs(self) -> list[Run]:
         return [run for row in self.rows for run in row.runs]
 
