@@ -58,7 +58,7 @@ def test_the_default_page_leads_with_the_full_size_runs_and_keeps_the_miniature_
     assert "in 2 of 7" in text(alike) and "MAC, rhs 1 is 15.4% against 13.7%" in text(alike)
     assert "FiLM, rhs 1 is lower, at 25.1% against 34.7%" in text(apart)
     assert "from 0.03 to 1.00 and none near the paper's 0.56" in text(apart)
-    assert len(find_all(browser, "#runs g circle")) == 50 + 5  # five have a p(tree) too
+    assert len(find_all(browser, "#runs g circle")) == 52 + 5  # five have a p(tree) too
     leads = {each.get_attribute("id"): text(each) for each in find_all(browser, ".leads figure")}
     flattered = {name: "flatter that cell" in said for name, said in leads.items()}
     assert flattered == {"lead-figure4": False, "lead-figure5": True, "lead-figure6": True}
