@@ -66,7 +66,8 @@ def test_the_default_page_leads_with_the_full_size_runs_and_keeps_the_miniature_
     assert "One object is enough for 85% accuracy" in text(find(browser, "#findings"))
     assert "mean lower" in text(find(browser, "#output-figure3 .values"))
     inside = text(find(browser, "#inside"))
-    assert "at full size" in inside and inside.count("On average over 200 scenes") == 4
+    assert "at full size" in inside and inside.count("On average over 200 scenes") == 5
+    assert "Attention N2NMN, rhs 18, seed 5." in inside  # the first of its runs that has a view
     assert (
         box(find(browser, "#inside figcaption"))["top"] < box(find(browser, "#inside img"))["top"]
     )
