@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import sqoop
+from sqoop.analysis.agreement import caveat
 from sqoop.analysis.answers import answer_questions
 from sqoop.analysis.claims import judge_claims
 from sqoop.config.loading import load_study
@@ -71,6 +72,13 @@ def test_the_manual_gives_every_full_size_run_as_its_record_does(published_cells
     ]
     assert all(record["seed"] == n for _, cell in published_cells for n, record in enumerate(cell))
     assert sorted(table_rows("docs/full-size.md", "each seed")) == sorted(expected)
+
+
+def test_the_warning_on_the_cut_off_cell_reaches_a_table_that_asks_for_fewer_seeds(tmp_path):
+    cell = {"model": "attention-find", "rhs": 18, "seeds": 5}
+    study = load_study(overrides={"outputs": {"mine": {"cells": [cell]}}})
+    results = results_of(study, Store(tmp_path))
+    assert "flatter that cell" in caveat(results, study.outputs["mine"].rows)
 
 
 def test_the_manual_gives_every_run_of_layout_rate_as_its_record_does():

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqoop.analysis.inference import LEVEL, Sample
-from sqoop.analysis.paper import CUT_OFF
+from sqoop.analysis.paper import CUT_OFF, CUT_OFF_SEEDS
 from sqoop.analysis.records import PUBLISHED
 from sqoop.analysis.results import Results
 from sqoop.analysis.verdicts import ROUNDING, interval
@@ -49,10 +49,10 @@ def caveat(results: Results, rows: Iterable[Row]) -> str:
     """A warning if one of the rows shows published runs that may flatter it."""
     for row in rows:
         runs, is_that_cell = results.shown(row), (row.keys["model"], row.cell.data.rhs) == CUT_OFF
-        is_partly_published = set(runs.origin) == {PUBLISHED} and len(runs) < len(row.runs)
+        is_partly_published = set(runs.origin) == {PUBLISHED} and len(runs) < CUT_OFF_SEEDS
         if is_that_cell and is_partly_published and results.judges_numbers:
             return (
-                f"Until all its seeds are in, the runs of {row.title} may flatter that cell. "
+                f"Until all ten seeds are in, the runs of {row.title} may flatter that cell. "
                 "A first try at seeds 5 to 9 was cut off near its end, when one of them erred 18% "
                 "on the validation set."
             )

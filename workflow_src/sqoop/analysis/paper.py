@@ -20,6 +20,7 @@ TREE_AND_CHAIN = (("tree-residual", "chain-residual"), ("tree-find", "chain-find
 BEST_GENERIC = ("film", "mac")
 # The model and rhs of our published cell whose missing seeds were not left out at random.
 CUT_OFF = ("attention-find", 18)
+CUT_OFF_SEEDS = 10  # how many runs the paper has of that cell
 
 # Table 3: stem layers, subsampling, steps and batch size.
 TRAINING_DETAILS = {
